@@ -1,0 +1,5 @@
+//! Compiles `cuda/device`.
+
+fn main() {
+    warpsum_build::build_library("device");
+}

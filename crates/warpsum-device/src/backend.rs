@@ -1,0 +1,46 @@
+//! What a kind of device must provide. Everything above these traits is written once.
+
+use std::{any::Any, time::Duration};
+
+use crate::{Library, Result, host::HostKernel};
+
+/// An address in a device's memory. Kernels see it as a pointer.
+pub(crate) type Address = u64;
+
+pub(crate) trait Backend: Send + Sync {
+    fn queue(&self) -> Result<Box<dyn Queue>>;
+    /// Returns unused pool memory to the system.
+    fn trim(&self) -> Result<()>;
+}
+
+/// An ordered queue of work. For every unsafe method, each address must lie in a live allocation
+/// of this device with room for `bytes`, and host pointers must be valid until the method returns.
+pub(crate) trait Queue: Send + Sync {
+    /// At least 16-byte aligned; `None` if the device is full.
+    fn allocate(&self, bytes: usize) -> Result<Option<Address>>;
+    unsafe fn free(&self, address: Address, bytes: usize);
+    unsafe fn fill(&self, to: Address, byte: u8, bytes: usize) -> Result<()>;
+    unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()>;
+    unsafe fn upload(&self, to: Address, from: *const u8, bytes: usize) -> Result<()>;
+    /// Waits for all earlier work.
+    unsafe fn download(&self, to: *mut u8, from: Address, bytes: usize) -> Result<()>;
+    /// `arguments` must point to the struct that `kernel` takes.
+    unsafe fn launch(
+        &self,
+        library: &'static Library,
+        kernel: &'static HostKernel,
+        arguments: *const u8,
+        blocks: u32,
+    ) -> Result<()>;
+    fn record(&self) -> Result<Box<dyn Marker>>;
+    /// Holds later work back until `marker` is reached.
+    fn wait(&self, marker: &dyn Marker) -> Result<()>;
+    fn synchronize(&self) -> Result<()>;
+}
+
+/// A point in a queue.
+pub(crate) trait Marker: Any + Send + Sync {
+    fn synchronize(&self) -> Result<()>;
+    /// `None` if `start` belongs to another kind of device.
+    fn since(&self, start: &dyn Any) -> Option<Result<Duration>>;
+}

@@ -1,0 +1,74 @@
+use bytesize::ByteSize;
+
+/// The result of an operation on a device.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation on a device failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// An allocation passed the budget or the device's memory. The device is still usable.
+    #[error(
+        "out of device memory: {} more is needed with {} in use, of at most {}",
+        ByteSize(*requested as u64), ByteSize(*in_use as u64), ByteSize(*limit as u64)
+    )]
+    OutOfMemory {
+        /// The size of the allocation that failed.
+        requested: usize,
+        /// What this device's buffers held.
+        in_use: usize,
+        /// The budget, or the device's memory if that is smaller.
+        limit: usize,
+    },
+    /// Text that names no device.
+    #[error("{0:?} is not a device; use auto, host, cuda or cuda:N")]
+    UnknownDevice(String),
+    /// A GPU was asked of a build without the `cuda` feature.
+    #[error("this build has no GPU support; build it again with `--features cuda`")]
+    CudaNotBuilt,
+    /// The NVIDIA driver's library did not load.
+    #[error("no NVIDIA driver is installed ({0})")]
+    NoDriver(String),
+    /// The machine has no GPU with this number.
+    #[error("there is no cuda:{ordinal}; the driver sees {count} GPUs")]
+    NoSuchGpu {
+        /// The number asked for.
+        ordinal: u32,
+        /// How many there are.
+        count: u32,
+    },
+    /// The driver refused a call.
+    #[error("{call} failed: {reason}")]
+    Driver {
+        /// What was asked of it.
+        call: &'static str,
+        /// The driver's own words.
+        reason: String,
+    },
+    /// A buffer of one device was handed to another.
+    #[error("a buffer on {owner} cannot be used on another device")]
+    ForeignBuffer {
+        /// Where the buffer lives.
+        owner: String,
+    },
+    /// A kernel is missing, or Rust and CUDA disagree about it.
+    #[error("kernel {name} {problem}")]
+    Kernel {
+        /// Its exported name.
+        name: String,
+        /// What is wrong.
+        problem: String,
+    },
+    /// Arguments of a size or shape that the operation does not take.
+    #[error("{0}")]
+    Shape(String),
+}
+
+/// Returns [`Error::Shape`] with the formatted message unless the condition holds.
+#[macro_export]
+macro_rules! ensure_shape {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::Error::Shape(format!($($message)+)).into());
+        }
+    };
+}

@@ -1,0 +1,48 @@
+//! Devices that run Warpsum's kernels: NVIDIA GPUs (the `cuda` feature) and the host's own cores.
+//!
+//! A [`Device`] owns a memory pool. A [`Stream`] is an ordered queue of work on it, and hands out
+//! [`Buffer`]s. Kernels are structs of [`Span`]s, declared with [`kernel!`].
+//!
+//! ```
+//! use warpsum_device::{Device, DeviceChoice};
+//!
+//! let stream = Device::open(DeviceChoice::Auto)?.stream()?;
+//! let buffer = stream.upload(&[1u32, 2, 3])?;
+//! assert_eq!(buffer.to_vec()?, [1, 2, 3]);
+//! # Ok::<(), warpsum_device::Error>(())
+//! ```
+
+#![allow(unsafe_code, reason = "this crate is the device boundary")]
+
+mod backend;
+mod buffer;
+mod choice;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod device;
+mod error;
+mod host;
+mod kernel;
+mod plain;
+mod self_test;
+mod stream;
+
+pub use buffer::{Buffer, Span, SpanMut};
+pub use choice::DeviceChoice;
+pub use device::{Device, DeviceInfo, GpuInfo, MemoryUsage};
+pub use error::{Error, Result};
+pub use kernel::{Grid, Kernel, Library};
+pub use plain::Plain;
+pub use stream::{Event, Stream};
+
+library!(warpsum_device_kernels);
+
+/// Whether this build can use NVIDIA GPUs.
+pub const HAS_CUDA: bool = cfg!(feature = "cuda");
+
+/// Whether this machine has an NVIDIA driver loaded, whatever this build can do with it.
+pub fn has_nvidia_driver() -> bool {
+    ["/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1"]
+        .iter()
+        .any(|p| std::path::Path::new(p).exists())
+}

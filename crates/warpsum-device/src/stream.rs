@@ -1,0 +1,168 @@
+use std::{
+    any::Any,
+    fmt,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use crate::{
+    Buffer, Device, DeviceChoice, Error, Grid, Kernel, Plain, Result, Span, SpanMut,
+    backend::{Marker, Queue},
+    ensure_shape,
+};
+
+/// An ordered queue of work on one device. Clones are the same queue.
+///
+/// Only [`download`](Self::download) and [`synchronize`](Self::synchronize) wait for the device.
+/// A stream uses its own buffers freely, and another stream's after [`share`](Self::share).
+#[derive(Clone)]
+pub struct Stream(Arc<Inner>);
+
+struct Inner {
+    queue: Box<dyn Queue>,
+    device: Device,
+}
+
+impl Stream {
+    pub(crate) fn new(device: Device, queue: Box<dyn Queue>) -> Self {
+        Self(Arc::new(Inner { queue, device }))
+    }
+
+    /// The process's one default stream, on the device that `WARPSUM_DEVICE` names.
+    pub fn global() -> Result<Self> {
+        static GLOBAL: OnceLock<Result<Stream>> = OnceLock::new();
+        GLOBAL.get_or_init(|| Device::open(DeviceChoice::from_env()?)?.stream()).clone()
+    }
+
+    /// The device that this stream runs on.
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// A buffer of `len` items with arbitrary contents, for a kernel to fill.
+    pub fn alloc<T: Plain>(&self, len: usize) -> Result<Buffer<T>> {
+        Buffer::new(self, len)
+    }
+
+    /// A buffer of `len` items whose bytes are all zero.
+    pub fn zeros<T: Plain>(&self, len: usize) -> Result<Buffer<T>> {
+        let buffer = self.alloc(len)?;
+        let span = buffer.span();
+        // SAFETY: the span is the whole of a live buffer.
+        unsafe { self.queue().fill(span.address(), 0, span.bytes())? };
+        Ok(buffer)
+    }
+
+    /// A buffer that holds `values`.
+    pub fn upload<T: Plain>(&self, values: &[T]) -> Result<Buffer<T>> {
+        let buffer = self.alloc(values.len())?;
+        let span = buffer.span();
+        // SAFETY: the buffer is live and as long as `values`.
+        unsafe { self.queue().upload(span.address(), values.as_ptr().cast(), span.bytes())? };
+        Ok(buffer)
+    }
+
+    /// Waits for all earlier work, then reads `span`.
+    pub fn download<T: Plain + 'static>(&self, span: Span<'_, T>) -> Result<Vec<T>> {
+        let mut values = Vec::<T>::with_capacity(span.len());
+        // SAFETY: the span borrows a live buffer, the vector has room, and any bytes are a `Plain`.
+        unsafe {
+            self.queue().download(values.as_mut_ptr().cast(), span.address(), span.bytes())?;
+            values.set_len(span.len());
+        }
+        Ok(values)
+    }
+
+    /// Copies between two spans of one length.
+    pub fn copy<T: Plain>(&self, to: SpanMut<'_, T>, from: Span<'_, T>) -> Result<()> {
+        let to = to.into_shared();
+        ensure_shape!(to.len() == from.len(), "cannot copy {} items to {}", from.len(), to.len());
+        // SAFETY: both spans borrow live buffers, one of them exclusively.
+        unsafe { self.queue().copy(to.address(), from.address(), from.bytes()) }
+    }
+
+    /// Runs a kernel.
+    pub fn launch<K: Kernel>(&self, kernel: &K, grid: Grid) -> Result<()> {
+        self.launch_named(kernel, &K::name(), grid)
+    }
+
+    /// Runs one instance of a kernel that CUDA compiles for several values of a parameter.
+    pub fn launch_variant<K: Kernel>(&self, kernel: &K, variant: usize, grid: Grid) -> Result<()> {
+        self.launch_named(kernel, &format!("{}_{variant}", K::name()), grid)
+    }
+
+    fn launch_named<K: Kernel>(&self, kernel: &K, name: &str, grid: Grid) -> Result<()> {
+        let entry = K::library().find(name, size_of::<K>())?;
+        let blocks = grid.blocks(entry.threads as usize);
+        ensure_shape!(blocks <= i32::MAX as usize, "{blocks} blocks are too many for {name}");
+        if blocks == 0 {
+            return Ok(());
+        }
+        let arguments = std::ptr::from_ref(kernel).cast();
+        // SAFETY: `K: Kernel` vouches that this is the struct that the entry takes.
+        unsafe { self.queue().launch(K::library(), entry, arguments, blocks as u32) }
+    }
+
+    /// Lets this stream read a buffer that another stream made: later work here waits for the work
+    /// queued there, and the buffer's memory is not reused until this stream is done with it.
+    pub fn share<T: Plain>(&self, buffer: &Buffer<T>) -> Result<()> {
+        let owner = buffer.stream();
+        if self == owner {
+            return Ok(());
+        }
+        if self.device().info().choice != owner.device().info().choice {
+            return Err(Error::ForeignBuffer { owner: owner.device().to_string() });
+        }
+        buffer.add_reader(self);
+        self.wait(&owner.record()?)
+    }
+
+    /// Marks the end of the work queued so far.
+    pub fn record(&self) -> Result<Event> {
+        self.queue().record().map(Event)
+    }
+
+    /// Holds later work on this stream back until `event` is reached.
+    pub fn wait(&self, event: &Event) -> Result<()> {
+        self.queue().wait(&*event.0)
+    }
+
+    /// Waits for all work queued so far.
+    pub fn synchronize(&self) -> Result<()> {
+        self.queue().synchronize()
+    }
+
+    pub(crate) fn queue(&self) -> &dyn Queue {
+        &*self.0.queue
+    }
+}
+
+impl PartialEq for Stream {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "stream on {}", self.device())
+    }
+}
+
+/// A point in a stream.
+pub struct Event(Box<dyn Marker>);
+
+impl Event {
+    /// Waits until the stream reaches this point.
+    pub fn synchronize(&self) -> Result<()> {
+        self.0.synchronize()
+    }
+
+    /// Waits for both events, and returns the device's time between them.
+    pub fn since(&self, start: &Self) -> Result<Duration> {
+        start.synchronize()?;
+        self.synchronize()?;
+        let mixed = || Err(Error::Shape("the two events belong to different devices".into()));
+        self.0.since(&*start.0 as &dyn Any).unwrap_or_else(mixed)
+    }
+}

@@ -1,0 +1,119 @@
+//! Runs on the device that `WARPSUM_DEVICE` names.
+
+use std::thread;
+
+use warpsum_device::{Device, DeviceChoice, Error, HAS_CUDA, MemoryUsage, Result};
+
+fn open() -> Result<Device> {
+    Device::open(DeviceChoice::from_env()?)
+}
+
+#[test]
+fn barriers_shuffles_and_atomics_give_the_right_result() -> Result<()> {
+    open()?.stream()?.self_test()
+}
+
+#[test]
+fn transfers_keep_every_byte_at_sizes_around_the_staging_buffers() -> Result<()> {
+    let stream = open()?.stream()?;
+    for len in [0, 1, (16 << 10) + 1, (4 << 20) - 1, (13 << 20) + 7] {
+        let values: Vec<u32> = (0..len).map(|i: u32| i.wrapping_mul(0x9e37_79b9)).collect();
+        assert!(stream.upload(&values)?.to_vec()? == values, "{len} words");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_copy_changes_only_its_slice() -> Result<()> {
+    let stream = open()?.stream()?;
+    let (from, mut to) = (stream.upload(&[1u32, 2, 3, 4])?, stream.zeros(5)?);
+    stream.copy(to.span_mut().slice(1..3), from.span().slice(2..))?;
+    assert_eq!(to.to_vec()?, [0, 3, 4, 0, 0]);
+    assert!(matches!(stream.copy(to.span_mut(), from.span()), Err(Error::Shape(_))));
+    Ok(())
+}
+
+#[test]
+fn the_pool_counts_its_peak_and_keeps_to_its_budget() -> Result<()> {
+    let device = open()?;
+    let stream = device.stream()?;
+    device.set_budget(1000);
+    let first = stream.alloc::<u8>(600)?;
+    let refused = stream.alloc::<u32>(101).unwrap_err();
+    assert_eq!(refused, Error::OutOfMemory { requested: 404, in_use: 600, limit: 1000 });
+    let _second = stream.alloc::<u32>(100)?;
+    drop(first);
+    assert_eq!(device.memory_usage(), MemoryUsage { in_use: 400, peak: 1000 });
+    device.reset_peak();
+    device.trim()?;
+    assert_eq!(device.memory_usage(), MemoryUsage { in_use: 400, peak: 400 });
+    Ok(())
+}
+
+#[test]
+fn the_device_is_usable_after_running_out_of_memory() -> Result<()> {
+    let device = open()?;
+    let stream = device.stream()?;
+    let whole = device.info().gpu.as_ref().map_or(1 << 60, |gpu| gpu.memory);
+    for bytes in [whole, usize::MAX] {
+        assert!(matches!(stream.alloc::<u8>(bytes), Err(Error::OutOfMemory { .. })));
+    }
+    assert_eq!(device.memory_usage(), MemoryUsage { in_use: 0, peak: 0 });
+    stream.self_test()
+}
+
+#[test]
+fn streams_on_other_threads_read_a_shared_buffer() -> Result<()> {
+    let device = open()?;
+    let values: Vec<u32> = (0..1 << 22).collect();
+    let buffer = device.stream()?.upload(&values)?;
+    let read = || {
+        let stream = device.stream()?;
+        stream.share(&buffer)?;
+        stream.download(buffer.span())
+    };
+    for copy in thread::scope(|scope| [scope.spawn(read), scope.spawn(read)].map(|t| t.join())) {
+        assert!(copy.unwrap()? == values);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_buffer_of_another_device_is_refused() -> Result<()> {
+    let stream = open()?.stream()?;
+    if stream.device().info().gpu.is_none() {
+        eprintln!("skipped: needs a GPU");
+        return Ok(());
+    }
+    let foreign = Device::open(DeviceChoice::Host)?.stream()?.zeros::<u32>(1)?;
+    assert!(matches!(stream.share(&foreign), Err(Error::ForeignBuffer { .. })));
+    Ok(())
+}
+
+#[test]
+fn events_time_the_work_between_them() -> Result<()> {
+    let stream = open()?.stream()?;
+    let start = stream.record()?;
+    stream.self_test()?;
+    let middle = stream.record()?;
+    stream.self_test()?;
+    assert!(stream.record()?.since(&start)? > middle.since(&start)?);
+    Ok(())
+}
+
+#[test]
+fn a_missing_gpu_is_an_error_and_never_the_host() {
+    match Device::open(DeviceChoice::Cuda(999)).unwrap_err() {
+        Error::NoDriver(_) | Error::NoSuchGpu { .. } if HAS_CUDA => {}
+        error => assert_eq!((error, HAS_CUDA), (Error::CudaNotBuilt, false)),
+    }
+}
+
+#[test]
+fn device_names_round_trip() {
+    for name in ["auto", "host", "cuda:3"] {
+        assert_eq!(name.parse::<DeviceChoice>().unwrap().to_string(), name);
+    }
+    assert_eq!("cuda".parse(), Ok(DeviceChoice::Cuda(0)));
+    assert_eq!("cuda:x".parse::<DeviceChoice>(), Err(Error::UnknownDevice("cuda:x".into())));
+}

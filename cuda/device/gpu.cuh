@@ -1,0 +1,79 @@
+// The operations of `kernel.cuh` on NVIDIA GPUs, from sm_80 on.
+#pragma once
+
+#define DEVICE __device__ __forceinline__
+#define OUTLINED __device__ __noinline__
+#define SHARED __shared__
+#define UNROLL _Pragma("unroll")
+#define UNROLL_BY_4 _Pragma("unroll 4")
+#define NO_UNROLL _Pragma("unroll 1")
+#define HOST_CHECK(condition)
+
+/// A kernel may state `BLOCKS`, how many must fit a multiprocessor, to cap its registers.
+template <class Kernel> constexpr u32 resident_blocks() {
+    if constexpr (requires { Kernel::BLOCKS; }) return Kernel::BLOCKS;
+    else return 1;
+}
+
+#define WARPSUM_KERNEL(name, ...)                                                                      \
+    extern "C" __global__ void __launch_bounds__(__VA_ARGS__::THREADS, resident_blocks<__VA_ARGS__>()) \
+        name(const __grid_constant__ __VA_ARGS__ kernel) {                                             \
+        kernel.run();                                                                                  \
+    }
+
+DEVICE u32 thread_in_block() { return threadIdx.x; }
+DEVICE u32 block_in_grid() { return blockIdx.x; }
+DEVICE u32 blocks_in_grid() { return gridDim.x; }
+
+DEVICE void sync_block() { __syncthreads(); }
+DEVICE void sync_warp() { __syncwarp(); }
+DEVICE void fence() { __threadfence(); }
+
+/// The `value` of lane `source`. The whole warp must call.
+DEVICE u32 shuffle(u32 value, u32 source) { return __shfl_sync(~0u, value, source); }
+
+/// The sum of `value` over the warp, to every lane. The whole warp must call.
+DEVICE u64 warp_sum(u32 value) {
+    return (u64(__reduce_add_sync(~0u, value >> 16)) << 16) + __reduce_add_sync(~0u, value & 0xffff);
+}
+
+DEVICE u64 atomic_add(u64 &target, u64 value) { return atomicAdd(&target, value); }
+DEVICE u64 atomic_exchange(u64 &target, u64 value) { return atomicExch(&target, value); }
+DEVICE void atomic_min(u32 &target, u32 value) { atomicMin(&target, value); }
+DEVICE u32 atomic_load(const u32 &source) { return __ldcv(&source); }
+
+DEVICE u32 reverse_word(u32 x) { return __brev(x); }
+DEVICE u32 leading_zeros(u32 x) { return __clz(x); }
+DEVICE u32 mul_high(u32 a, u32 b) { return __umulhi(a, b); }
+
+/// sum + a * b. Written this way it stays one instruction; ptxas splits chains of `mad.wide`.
+DEVICE u64 mul_add_wide(u32 a, u32 b, u64 sum) {
+    asm("{ .reg .u32 low, high; mov.b64 {low, high}, %0;"
+        "mad.lo.cc.u32 low, %1, %2, low; madc.hi.u32 high, %1, %2, high; mov.b64 %0, {low, high}; }"
+        : "+l"(sum) : "r"(a), "r"(b));
+    return sum;
+}
+
+DEVICE i64 mul_wide_signed(i32 a, i32 b) {
+    i64 product;
+    asm("mul.wide.s32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
+    return product;
+}
+
+/// The high word of sum + a * b, in one instruction.
+DEVICE i32 mul_add_high_signed(i32 a, i32 b, i64 sum) {
+    i32 high;
+    asm("{ .reg .s32 low; mad.lo.cc.s32 low, %1, %2, %3; madc.hi.s32 %0, %1, %2, %4; }"
+        : "=r"(high) : "r"(a), "r"(b), "r"(i32(sum)), "r"(i32(sum >> 32)));
+    return high;
+}
+
+DEVICE double from_words(u32 high, u32 low) { return __hiloint2double(high, low); }
+DEVICE u32 low_word(double x) { return __double2loint(x); }
+DEVICE u32 high_word(double x) { return __double2hiint(x); }
+DEVICE double fused(double a, double b, double c) { return __fma_rn(a, b, c); }
+DEVICE double fused_toward_zero(double a, double b, double c) { return __fma_rz(a, b, c); }
+DEVICE double mul_toward_zero(double a, double b) { return __dmul_rz(a, b); }
+// These two are never contracted into a fused multiply-add.
+DEVICE double mul_nearest(double a, double b) { return __dmul_rn(a, b); }
+DEVICE double add_nearest(double a, double b) { return __dadd_rn(a, b); }
