@@ -1,0 +1,5 @@
+//! Compiles `cuda/field`.
+
+fn main() {
+    warpsum_build::build_library("field");
+}

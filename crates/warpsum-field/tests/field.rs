@@ -1,0 +1,149 @@
+//! One suite for every field, on the device that `WARPSUM_DEVICE` names.
+
+use p3_dft::{Radix2DitParallel, TwoAdicSubgroupDft};
+use p3_field::{BasedVectorSpace, PrimeCharacteristicRing};
+use p3_matrix::{Matrix as _, dense::RowMajorMatrix};
+use p3_util::reverse_slice_index_bits;
+use warpsum_device::{Error, Result, Stream};
+use warpsum_field::{
+    Coefficients, DeviceField, Ext, Matrix, Ntt,
+    multilinear::{EqSuffixes, eq_at_index, eq_table, fold, product_table},
+    testing::{Inputs, extremes},
+    univariate::{LagrangeBasis, dot, evaluate, subgroup_weights},
+};
+
+macro_rules! suite {
+    ($($test:ident),* $(,)?) => {
+        mod baby_bear {
+            $(#[test] fn $test() -> super::Result<()> { super::$test::<p3_baby_bear::BabyBear>() })*
+        }
+    };
+}
+
+suite!(
+    codewords_equal_plonky3s_for_every_plan_of_passes,
+    an_extension_polynomial_encodes_as_its_four_coefficient_columns,
+    encoding_refuses_sizes_that_do_not_fit,
+    rows_are_transposed_and_spaced_at_odd_sizes,
+    eq_tables_equal_the_product_formula,
+    a_product_table_of_squares_holds_powers,
+    folds_equal_the_line_through_each_pair,
+    lagrange_weights_evaluate_the_polynomial,
+);
+
+fn plonky3_codeword<F: DeviceField>(message: &[F], log_blowup: usize) -> Vec<F> {
+    let mut padded = message.to_vec();
+    padded.resize(message.len() << log_blowup, F::ZERO);
+    let mut codeword = Radix2DitParallel::default().dft(padded);
+    reverse_slice_index_bits(&mut codeword);
+    codeword
+}
+
+fn codewords_equal_plonky3s_for_every_plan_of_passes<F: DeviceField>() -> Result<()> {
+    let (stream, mut inputs) = (Stream::global()?, Inputs::new(1));
+    let ntt = Ntt::<F>::new(&stream, 24)?;
+    let small = (0..=18).map(|log_len| (log_len, log_len % 4, 3));
+    for (log_len, log_blowup, width) in
+        small.chain([(21, 1, 1), (22, 0, 1), (23, 0, 1), (24, 0, 1)])
+    {
+        let messages = inputs.elements::<F>(width << log_len);
+        let uploaded = stream.upload(&messages)?;
+        let mut codewords = stream.alloc(messages.len() << log_blowup)?;
+        let columns = Coefficients::columns(uploaded.span(), 1 << log_len);
+        ntt.encode(columns, log_blowup, codewords.span_mut())?;
+        let expected = messages.chunks(1 << log_len).flat_map(|m| plonky3_codeword(m, log_blowup));
+        assert!(expected.eq(codewords.to_vec()?), "2^{log_len} with blowup 2^{log_blowup}");
+    }
+    Ok(())
+}
+
+fn an_extension_polynomial_encodes_as_its_four_coefficient_columns<F: DeviceField>() -> Result<()> {
+    let stream = Stream::global()?;
+    let message = Inputs::new(2).extension_elements::<F>(1 << 9);
+    let (uploaded, mut codewords) = (stream.upload(&message)?, stream.alloc(4 << 16)?);
+    Ntt::new(&stream, 16)?.encode(
+        Coefficients::extension(uploaded.span()),
+        7,
+        codewords.span_mut(),
+    )?;
+    let rows = RowMajorMatrix::<F>::new(Ext::flatten_to_base(message), 4);
+    let columns = rows.transpose();
+    let expected = columns.row_slices().flat_map(|column| plonky3_codeword(column, 7));
+    assert!(expected.eq(codewords.to_vec()?));
+    Ok(())
+}
+
+fn encoding_refuses_sizes_that_do_not_fit<F: DeviceField>() -> Result<()> {
+    let stream = Stream::global()?;
+    assert!(matches!(Ntt::<F>::new(&stream, F::TWO_ADICITY + 1), Err(Error::Shape(_))));
+    let (ntt, messages) = (Ntt::<F>::new(&stream, 4)?, stream.zeros(12)?);
+    for (len, log_blowup, output) in [(3, 0, 12), (0, 0, 12), (8, 0, 12), (4, 1, 12), (4, 3, 96)] {
+        let (columns, mut output) =
+            (Coefficients::columns(messages.span(), len), stream.alloc(output)?);
+        assert!(matches!(ntt.encode(columns, log_blowup, output.span_mut()), Err(Error::Shape(_))));
+    }
+    Ok(())
+}
+
+fn rows_are_transposed_and_spaced_at_odd_sizes<F: DeviceField>() -> Result<()> {
+    let (stream, mut inputs) = (Stream::global()?, Inputs::new(3));
+    for (height, width) in [(1, 1), (1, 77), (1025, 1), (37, 33), (300, 65)] {
+        let rows = RowMajorMatrix::new(inputs.elements::<F>(height * width), width);
+        let matrix = Matrix::from_rows(&stream, &rows.values, rows.height(), width)?;
+        let columns = rows.transpose().values;
+        assert_eq!(matrix.to_columns()?, columns);
+        let spaced: Vec<F> = columns.iter().flat_map(|&x| [x, F::ZERO, F::ZERO]).collect();
+        assert_eq!(matrix.spaced(&stream, 3)?.to_columns()?, spaced);
+    }
+    assert!(matches!(Matrix::from_rows(&stream, &[F::ONE; 5], 2, 2), Err(Error::Shape(_))));
+    Ok(())
+}
+
+fn eq_tables_equal_the_product_formula<F: DeviceField>() -> Result<()> {
+    let stream = Stream::global()?;
+    let point = Inputs::new(4).extension_elements::<F>(13);
+    let suffixes = EqSuffixes::new(&stream, &point)?;
+    for variables in 0..=point.len() {
+        let suffix = &point[point.len() - variables..];
+        let expected: Vec<_> = (0..1 << variables).map(|y| eq_at_index(suffix, y)).collect();
+        assert_eq!(eq_table(&stream, suffix)?.to_vec()?, expected);
+        assert_eq!(stream.download(suffixes.of_last(variables))?, expected);
+    }
+    Ok(())
+}
+
+fn a_product_table_of_squares_holds_powers<F: DeviceField>() -> Result<()> {
+    let z = Inputs::new(5).challenge::<F>();
+    let factors: Vec<_> = (0..7).map(|i| [Ext::ONE, z.exp_power_of_2(i)]).collect();
+    let powers: Vec<_> = z.powers().take(1 << 7).collect();
+    assert_eq!(product_table(&Stream::global()?, &factors)?.to_vec()?, powers);
+    Ok(())
+}
+
+fn folds_equal_the_line_through_each_pair<F: DeviceField>() -> Result<()> {
+    let (stream, mut inputs) = (Stream::global()?, Inputs::new(6));
+    let corners = extremes::<F>().map(|x| Ext::<F>::from([x; 4]));
+    let mut table = inputs.extension_elements::<F>(2 * 501);
+    table.extend(corners.iter().flat_map(|&low| corners.map(|high| [low, high])).flatten());
+    let uploaded = stream.upload(&table)?;
+    for r in corners.into_iter().chain([inputs.challenge()]) {
+        let expected: Vec<_> = table.chunks(2).map(|p| p[0] + r * (p[1] - p[0])).collect();
+        assert_eq!(fold(&stream, uploaded.span(), r)?.to_vec()?, expected);
+    }
+    assert!(matches!(fold(&stream, uploaded.span().slice(..3), Ext::ONE), Err(Error::Shape(_))));
+    Ok(())
+}
+
+fn lagrange_weights_evaluate_the_polynomial<F: DeviceField>() -> Result<()> {
+    let mut inputs = Inputs::new(7);
+    for log_size in 0..4 {
+        let (polynomial, x) = (inputs.challenges::<F>(1 << log_size), inputs.challenge::<F>());
+        let points: Vec<F> = F::two_adic_generator(log_size).powers().take(1 << log_size).collect();
+        let values: Vec<_> = points.iter().map(|&z| evaluate(&polynomial, Ext::from(z))).collect();
+        let basis = LagrangeBasis::new(&points);
+        assert_eq!(basis.interpolate(&values), polynomial);
+        assert_eq!(dot(&basis.weights(x), &values), evaluate(&polynomial, x));
+        assert_eq!(subgroup_weights(log_size, x), basis.weights(x));
+    }
+    Ok(())
+}

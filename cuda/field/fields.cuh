@@ -1,0 +1,20 @@
+// The fields that kernels are compiled for.
+#pragma once
+#include "field/extension.cuh"
+
+struct BabyBearTraits {
+    static constexpr u32 P = 0x78000001, TWO_ADICITY = 27, ROOT = 0x1a427a41, W = 11;
+};
+using BabyBear = Monty<BabyBearTraits>;
+
+/// Exports `Kernel<F>` for each field, as `Kernel_F`.
+#define FIELD_KERNEL(Kernel) WARPSUM_KERNEL(Kernel##_BabyBear, Kernel<BabyBear>)
+
+/// Exports `Kernel<F, variant>` for each field, as `Kernel_F_variant`.
+#define FIELD_KERNEL_VARIANT(Kernel, variant) WARPSUM_KERNEL(Kernel##_BabyBear_##variant, Kernel<BabyBear, variant>)
+
+/// One variant for each size of the skip domain, up to 2^6 (Rust's `MAX_LOG_SKIP`).
+#define SKIP_KERNEL(Kernel)                                                                         \
+    FIELD_KERNEL_VARIANT(Kernel, 0) FIELD_KERNEL_VARIANT(Kernel, 1) FIELD_KERNEL_VARIANT(Kernel, 2) \
+    FIELD_KERNEL_VARIANT(Kernel, 3) FIELD_KERNEL_VARIANT(Kernel, 4) FIELD_KERNEL_VARIANT(Kernel, 5) \
+    FIELD_KERNEL_VARIANT(Kernel, 6)
