@@ -1,0 +1,5 @@
+//! Compiles `cuda/hash`.
+
+fn main() {
+    warpsum_build::build_library("hash");
+}

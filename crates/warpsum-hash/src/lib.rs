@@ -1,0 +1,21 @@
+//! Poseidon2 of width 16 on a device: Merkle trees, the Fiat-Shamir transcript and grinding.
+
+mod merkle;
+mod poseidon2;
+mod round_constants;
+mod transcript;
+
+pub use merkle::{MerkleTree, Opening, Openings};
+pub use poseidon2::{Arithmetic, HashField, Poseidon2};
+pub use round_constants::RoundConstants;
+pub use transcript::{DeviceTranscript, Transcript};
+
+warpsum_device::library!(warpsum_hash_kernels);
+
+/// The number of elements in the permutation's state.
+pub const WIDTH: usize = 16;
+/// How many of them a sponge overwrites at a time.
+pub const RATE: usize = 8;
+
+/// A hash, and a commitment.
+pub type Digest<F> = [F; RATE];

@@ -1,0 +1,176 @@
+use std::slice::ChunksExact;
+
+use warpsum_device::{Buffer, Grid, Result, Span, SpanMut, Stream, ensure_shape, kernel};
+use warpsum_field::{DeviceField, Matrix};
+
+use crate::{Digest, HashField, Poseidon2, RATE, round_constants::KernelConstants};
+
+kernel! {
+    unsafe struct HashRows<'a, F: DeviceField> {
+        constants: KernelConstants,
+        matrix: Span<'a, F>,
+        digests: SpanMut<'a, Digest<F>>,
+        width: u64,
+    }
+
+    unsafe struct CompressPairs<'a, F: DeviceField> {
+        constants: KernelConstants,
+        children: Span<'a, Digest<F>>,
+        parents: SpanMut<'a, Digest<F>>,
+        stride: u64,
+    }
+
+    unsafe struct GatherOpenings<'a, F: DeviceField> {
+        matrix: Span<'a, F>,
+        nodes: Span<'a, Digest<F>>,
+        queries: Span<'a, u32>,
+        openings: SpanMut<'a, F>,
+        width: u32,
+        log_group: u32,
+        depth: u32,
+    }
+}
+
+impl<F: HashField> Poseidon2<F> {
+    /// Hashes each row with a sponge that overwrites its rate and does not pad.
+    pub fn hash_rows(&self, stream: &Stream, matrix: &Matrix<F>) -> Result<Buffer<Digest<F>>> {
+        let mut digests = stream.alloc(matrix.height())?;
+        let kernel = HashRows {
+            constants: self.kernel_constants(),
+            matrix: matrix.share(stream)?,
+            digests: digests.span_mut(),
+            width: matrix.width() as u64,
+        };
+        stream.launch_variant(&kernel, self.variant(stream), Grid::Threads(matrix.height()))?;
+        Ok(digests)
+    }
+
+    /// Compresses each digest with the one `stride` after it.
+    fn compress_pairs(
+        &self,
+        stream: &Stream,
+        children: Span<'_, Digest<F>>,
+        parents: SpanMut<'_, Digest<F>>,
+        stride: usize,
+    ) -> Result<()> {
+        let (constants, grid) = (self.kernel_constants(), Grid::Threads(parents.len()));
+        let kernel = CompressPairs { constants, children, parents, stride: stride as u64 };
+        stream.launch_variant(&kernel, self.variant(stream), grid)
+    }
+}
+
+/// A Merkle tree over the rows of a codeword.
+///
+/// With n leaves, leaf i is the root of a small tree over the hashes of rows i, i + n, i + 2n, …,
+/// which a query opens together. Those small trees are not kept.
+#[derive(Debug)]
+pub struct MerkleTree<F> {
+    rows: Matrix<F>,
+    /// The level of n nodes starts at n, in bit-reversed order as the rows are.
+    nodes: Buffer<Digest<F>>,
+    log_group: u32,
+    root: Digest<F>,
+}
+
+impl<F: HashField> MerkleTree<F> {
+    /// Commits to `rows`, which lie in bit-reversed order as [`Ntt`](warpsum_field::Ntt) leaves
+    /// them. Each leaf covers 2^`log_group` rows.
+    pub fn new(
+        stream: &Stream,
+        poseidon2: &Poseidon2<F>,
+        rows: Matrix<F>,
+        log_group: usize,
+    ) -> Result<Self> {
+        let height = rows.height();
+        ensure_shape!(
+            height.is_power_of_two() && (log_group..32).contains(&(height.ilog2() as usize)),
+            "{height} rows do not make a binary tree with 2^{log_group} rows in a leaf"
+        );
+        let mut digests = poseidon2.hash_rows(stream, &rows)?;
+        for log_stride in (0..log_group).rev() {
+            let mut parents = stream.alloc(digests.len() / 2)?;
+            poseidon2.compress_pairs(
+                stream,
+                digests.span(),
+                parents.span_mut(),
+                1 << log_stride,
+            )?;
+            digests = parents;
+        }
+
+        let leaves = digests.len();
+        let mut nodes = stream.alloc(2 * leaves)?;
+        stream.copy(nodes.span_mut().slice(leaves..), digests.span())?;
+        for size in (0..leaves.ilog2()).rev().map(|level| 1 << level) {
+            let (above, below) = nodes.span_mut().split_at(2 * size);
+            let children = below.into_shared().slice(..2 * size);
+            poseidon2.compress_pairs(stream, children, above.slice(size..), size)?;
+        }
+        let root = stream.download(nodes.span().slice(1..2))?[0];
+        Ok(Self { rows, nodes, log_group: log_group as u32, root })
+    }
+
+    /// The commitment.
+    pub fn root(&self) -> Digest<F> {
+        self.root
+    }
+
+    /// The number of leaves.
+    pub fn leaves(&self) -> usize {
+        self.nodes.len() / 2
+    }
+
+    /// Opens any number of leaves, in one transfer.
+    pub fn open(&self, stream: &Stream, queries: &[u32]) -> Result<Openings<F>> {
+        let leaves = self.leaves();
+        let last = queries.iter().max().map_or(0, |&leaf| leaf as usize);
+        ensure_shape!(last < leaves, "a tree of {leaves} leaves has no leaf {last}");
+        let (width, depth) = (self.rows.width(), leaves.ilog2());
+        ensure_shape!(width > 0, "a matrix with no columns cannot be opened");
+        let (row_words, path_words) = (width << self.log_group, depth as usize * RATE);
+
+        stream.share(&self.nodes)?;
+        let queries = stream.upload(queries)?;
+        let mut openings = stream.alloc(queries.len() * (row_words + path_words))?;
+        let grid = Grid::Threads(openings.len());
+        let kernel = GatherOpenings {
+            matrix: self.rows.share(stream)?,
+            nodes: self.nodes.span(),
+            queries: queries.span(),
+            openings: openings.span_mut(),
+            width: width as u32,
+            log_group: self.log_group,
+            depth,
+        };
+        stream.launch(&kernel, grid)?;
+        Ok(Openings { words: openings.to_vec()?, width, row_words, path_words })
+    }
+}
+
+/// The answers to some queries of one tree.
+#[derive(Clone, Debug)]
+pub struct Openings<F> {
+    words: Vec<F>,
+    width: usize,
+    row_words: usize,
+    path_words: usize,
+}
+
+/// The answer to one query.
+#[derive(Clone, Debug)]
+pub struct Opening<'a, F> {
+    /// The leaf's rows, in the codeword's natural order.
+    pub rows: ChunksExact<'a, F>,
+    /// The siblings, from the leaf up.
+    pub path: &'a [Digest<F>],
+}
+
+impl<F> Openings<F> {
+    /// The answers, in the order of the queries.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Opening<'_, F>> {
+        self.words.chunks_exact(self.row_words + self.path_words).map(|words| {
+            let (rows, path) = words.split_at(self.row_words);
+            Opening { rows: rows.chunks_exact(self.width), path: path.as_chunks().0 }
+        })
+    }
+}

@@ -1,0 +1,72 @@
+// Merkle trees over rows, and over levels, that lie in bit-reversed order.
+#pragma once
+#include "hash/arithmetic.cuh"
+
+/// Hashes each row of a column-major matrix with an overwriting sponge and no padding.
+template <class F, u32 VARIANT> struct HashRows {
+    using A = Arithmetic<F, VARIANT>;
+    static constexpr u32 THREADS = 256;
+    RoundConstants constants;
+    Span<const F> matrix;
+    Span<Digest<F>> digests;
+    u64 width;
+
+    DEVICE void run() const {
+        u64 row = thread_in_grid<THREADS>(), height = digests.size;
+        if (row >= height) return;
+        Poseidon2<A> sponge = {};
+        NO_UNROLL for (u32 column = 0; column < u32(width); column += RATE) {
+            UNROLL for (u32 i = 0; i < WIDTH; i++) {
+                bool overwrite = i < RATE && column + i < u32(width);
+                sponge.lanes[i] = overwrite ? A::load(matrix[(column + i) * height + row]) : A::shrink(sponge.lanes[i]);
+            }
+            sponge.permute(constants);
+        }
+        digests.set(row, sponge.digest());
+    }
+};
+
+/// Compresses each digest with the one `stride` after it, where `stride` is a power of two.
+template <class F, u32 VARIANT> struct CompressPairs {
+    using A = Arithmetic<F, VARIANT>;
+    static constexpr u32 THREADS = 128;
+    RoundConstants constants;
+    Span<const Digest<F>> children;
+    Span<Digest<F>> parents;
+    u64 stride;
+
+    DEVICE void run() const {
+        u64 parent = thread_in_grid<THREADS>(), first = 2 * parent - (parent & (stride - 1));
+        if (parent >= parents.size) return;
+        Digest<F> left = children[first], right = children[first + stride];
+        Poseidon2<A> state;
+        UNROLL for (u32 i = 0; i < RATE; i++) state.lanes[i] = A::load(left[i]), state.lanes[RATE + i] = A::load(right[i]);
+        state.permute(constants);
+        parents.set(parent, state.digest());
+    }
+};
+
+/// For each queried leaf: its 2^log_group rows, then its path from the leaf up. One thread a word.
+template <class F> struct GatherOpenings {
+    static constexpr u32 THREADS = 256;
+    Span<const F> matrix;
+    /// The level of n nodes starts at n.
+    Span<const Digest<F>> nodes;
+    Span<const u32> queries;
+    Span<F> openings;
+    u32 width, log_group, depth;
+
+    DEVICE void run() const {
+        u64 word = thread_in_grid<THREADS>(), row_words = u64(width) << log_group, each = row_words + depth * RATE;
+        if (word >= openings.size) return;
+        u32 leaf = queries[word / each];
+        u64 offset = word % each;
+        if (offset < row_words) {
+            u64 row = (u64(reverse_bits(leaf, depth)) << log_group) + reverse_bits(offset / width, log_group);
+            openings.set(word, matrix[(offset % width << (depth + log_group)) + row]);
+        } else {
+            u32 level = (offset - row_words) / RATE, bits = depth - level;
+            openings.set(word, nodes.at((1u << bits) + reverse_bits(leaf >> level ^ 1, bits))[(offset - row_words) % RATE]);
+        }
+    }
+};
