@@ -1,0 +1,25 @@
+//! Compiles an AIR's constraint DAG to rules: a flat list of small instructions that a GPU thread
+//! runs for each row. This crate needs no device.
+//!
+//! ```
+//! use p3_baby_bear::BabyBear;
+//! use warpsum_rules::{Column, Dag, Node, Program};
+//!
+//! // x² − x = 0
+//! let x = Node::Column(Column { part: 0, index: 0, next: false });
+//! let nodes = vec![x, Node::Mul(0, 0), Node::Sub(1, 0)];
+//! let dag = Dag::<BabyBear> { widths: vec![1], nodes, constraints: vec![2], ..Dag::default() };
+//! let program = Program::compile(&dag)?;
+//! assert_eq!((program.degree(), program.sums().rules.len()), (2, 2));
+//! # Ok::<(), warpsum_rules::Error>(())
+//! ```
+
+mod dag;
+mod lowering;
+mod program;
+mod rule;
+
+pub use dag::{Column, Dag, Error, Input, Interaction, MAX_NODES, Node, NodeId, Scalar, Selector};
+pub use lowering::Rules;
+pub use program::{Channel, Class, Program};
+pub use rule::{EncodedRule, Op, Operand, Rule, Sink};

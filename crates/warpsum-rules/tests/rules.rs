@@ -1,0 +1,222 @@
+//! The rules against a direct walk of the DAG.
+
+use std::{collections::HashMap, ops::Range};
+
+use p3_baby_bear::BabyBear as F;
+use p3_field::PrimeCharacteristicRing;
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng};
+use warpsum_rules::{
+    Channel, Column, Dag, Error, Input, Interaction, Node, Op, Operand, Program, Rule, Rules,
+    Scalar, Selector, Sink,
+};
+
+fn column(index: usize) -> Node<F> {
+    Node::Column(Column { part: 0, index, next: false })
+}
+
+fn random_dag(rng: &mut Rng) -> Dag<F> {
+    let size = rng.random_range(1..2000);
+    let reach = [3, 30, size][rng.random_range(0..3)];
+    let mut nodes = Vec::new();
+    for id in 0..size {
+        let mut operand = || rng.random_range(usize::saturating_sub(id, reach)..id.max(1));
+        let (a, b) = (operand(), operand());
+        let selector = [Selector::First, Selector::Last, Selector::Transition][id % 3];
+        nodes.push(match rng.random_range(0..if id == 0 { 7 } else { 16 }) {
+            0 => Node::Constant([F::ZERO, F::NEG_ONE, rng.random()][id % 3]),
+            1 => Node::Public(id % 2),
+            2 => Node::Challenge(0),
+            3 => Node::Selector(selector),
+            4..7 => Node::Column(Column { part: id % 2, index: a % 9, next: rng.random() }),
+            7..10 => Node::Add(a, b),
+            10..12 => Node::Sub(a, b),
+            12 => Node::Neg(a),
+            _ => Node::Mul(a, b),
+        });
+    }
+    let mut some_nodes = |most: usize| -> Vec<usize> {
+        (0..rng.random_range(0..=most)).map(|_| rng.random_range(0..size)).collect()
+    };
+    let constraints = some_nodes(200);
+    let interaction = |count: usize| Interaction { bus: count as u32 % 3, count, message: vec![] };
+    let mut interactions: Vec<_> = some_nodes(20).into_iter().map(interaction).collect();
+    interactions.iter_mut().for_each(|interaction| interaction.message = some_nodes(6));
+    Dag { widths: vec![9, 9], public_values: 2, challenges: 1, nodes, constraints, interactions }
+}
+
+/// A row, and a machine that runs encoded rules on it.
+struct Row {
+    inputs: Vec<F>,
+    scalars: Vec<F>,
+    nodes: Vec<F>,
+}
+
+#[derive(Default)]
+struct Outputs {
+    sum: F,
+    results: HashMap<usize, F>,
+    fractions: Vec<(u32, F, F)>,
+}
+
+impl Row {
+    fn random(dag: &Dag<F>, program: &Program<F>, rng: &mut Rng) -> Self {
+        let cells: HashMap<Input, F> =
+            program.inputs().iter().map(|&i| (i, rng.random())).collect();
+        let (public_values, challenges): ([F; 2], [F; 1]) = rng.random();
+        let scalar = |scalar: &Scalar<F>| match *scalar {
+            Scalar::Constant(constant) => constant,
+            Scalar::Public(index) => public_values[index],
+            Scalar::Challenge(index) => challenges[index],
+        };
+        Self {
+            inputs: program.inputs().iter().map(|input| cells[input]).collect(),
+            scalars: program.scalars().iter().map(scalar).collect(),
+            nodes: dag.evaluate(|input| cells[&input], &public_values, &challenges),
+        }
+    }
+
+    fn run(&self, rules: &Rules, blocks: Range<usize>, weights: &[F]) -> Outputs {
+        let mut outputs = Outputs::default();
+        for block in &rules.blocks[blocks] {
+            let (mut previous, mut slots) = (None, vec![None; rules.slots]);
+            for position in block.clone() {
+                let rule = Rule::decode(rules.rules[position].encode()).unwrap();
+                assert_eq!(rule, rules.rules[position]);
+                let operand = |i: usize| match rule.operands[i] {
+                    Operand::Previous => previous.unwrap(),
+                    Operand::Input(index) => self.inputs[index as usize],
+                    Operand::Slot(index) => slots[index as usize].unwrap(),
+                    Operand::Scalar(index) => self.scalars[index as usize],
+                };
+                let result: F = match rule.op {
+                    Op::Copy => operand(0),
+                    Op::Neg => -operand(0),
+                    Op::Add => operand(0) + operand(1),
+                    Op::Sub => operand(0) - operand(1),
+                    Op::Scale | Op::Mul => operand(0) * operand(1),
+                };
+                previous = Some(result);
+                outputs.results.insert(position, result);
+                if let Some(slot) = rule.keep {
+                    slots[slot as usize] = Some(result);
+                }
+                match rule.sink {
+                    Some(Sink::Weigh(index)) => outputs.sum += weights[index as usize] * result,
+                    Some(Sink::Fraction(index)) => {
+                        outputs.fractions.push((index, result, std::mem::take(&mut outputs.sum)));
+                    }
+                    None => {}
+                }
+            }
+        }
+        outputs
+    }
+}
+
+fn dot(weights: &[F], values: impl Iterator<Item = F>) -> F {
+    weights.iter().zip(values).map(|(&weight, value)| weight * value).sum()
+}
+
+fn check_against_the_walk(dag: &Dag<F>, rng: &mut Rng) -> Program<F> {
+    let program = Program::compile(dag).unwrap();
+    let row = Row::random(dag, &program, rng);
+    let mut draw = |count: usize| -> Vec<F> { (0..count).map(|_| rng.random()).collect() };
+    let (lambdas, etas) = (draw(dag.constraints.len()), draw(dag.interactions.len()));
+    let betas: Vec<F> = draw(1)[0].powers().take(program.beta_powers()).collect();
+
+    let fraction = |(index, interaction): (u32, &Interaction)| {
+        let fields = interaction.message.iter().map(|&node| row.nodes[node]);
+        let denominator = dot(&betas, fields.chain([F::from_u32(interaction.bus + 1)]));
+        (index, row.nodes[interaction.count], denominator)
+    };
+    let fractions: Vec<_> = (0..).zip(&dag.interactions).map(fraction).collect();
+    let all_blocks = 0..program.fractions().blocks.len();
+    assert_eq!(row.run(program.fractions(), all_blocks, &betas).fractions, fractions);
+
+    let weights = program.term_weights(&lambdas, &etas, &betas);
+    let channel_sum = |channel: Channel| -> F {
+        let classes = program.classes().iter().filter(|class| class.channel == channel);
+        classes.map(|class| row.run(program.sums(), class.blocks.clone(), &weights).sum).sum()
+    };
+    let constraints = || dag.constraints.iter().map(|&node| row.nodes[node]);
+    assert_eq!(channel_sum(Channel::Constraints), dot(&lambdas, constraints()));
+    assert_eq!(channel_sum(Channel::Numerators), dot(&etas, fractions.iter().map(|f| f.1)));
+    assert_eq!(channel_sum(Channel::Denominators), dot(&etas, fractions.iter().map(|f| f.2)));
+
+    let results = row.run(program.sums(), 0..program.sums().blocks.len(), &weights).results;
+    assert!(program.constraint_positions().map(|position| results[&position]).eq(constraints()));
+    program
+}
+
+#[test]
+fn rules_agree_with_a_direct_walk_on_random_dags() {
+    let mut rng = Rng::seed_from_u64(1);
+    for _ in 0..300 {
+        check_against_the_walk(&random_dag(&mut rng), &mut rng);
+    }
+}
+
+#[test]
+fn bare_and_repeated_constraints_and_an_empty_dag_compile() {
+    let mut rng = Rng::seed_from_u64(2);
+    let nodes = vec![column(0), Node::Constant(F::TWO), Node::Mul(0, 0)];
+    let constraints = vec![2, 0, 1, 2, 0];
+    let dag = Dag { widths: vec![1], nodes, constraints, ..Dag::default() };
+    assert_eq!(check_against_the_walk(&dag, &mut rng).sums().rules.len(), 3);
+    assert!(check_against_the_walk(&Dag::default(), &mut rng).classes().is_empty());
+}
+
+#[test]
+fn a_deep_chain_of_constraints_needs_no_stack_and_few_rules_and_slots() {
+    const DEPTH: usize = 300_000;
+    let chain = (1..DEPTH).map(|id| Node::Add(id - 1, 0));
+    let nodes = [column(0)].into_iter().chain(chain).collect();
+    let constraints = [DEPTH / 2].into_iter().chain(DEPTH / 2..DEPTH).collect();
+    let dag = Dag { widths: vec![1], nodes, constraints, ..Dag::default() };
+    let program = check_against_the_walk(&dag, &mut Rng::seed_from_u64(3));
+    assert_eq!((program.sums().rules.len(), program.sums().slots), (DEPTH - 1, 0));
+}
+
+#[test]
+fn independent_constraints_are_cut_into_short_blocks_that_reuse_their_slots() {
+    let mut dag = Dag { widths: vec![1000], ..Dag::default() };
+    for index in 0..1000 {
+        let x = dag.nodes.len();
+        dag.nodes.extend([
+            column(index),
+            Node::Mul(x, x),
+            Node::Add(x, x),
+            Node::Sub(x + 1, x + 2),
+        ]);
+        dag.constraints.push(x + 3);
+    }
+    let program = check_against_the_walk(&dag, &mut Rng::seed_from_u64(4));
+    assert!(program.sums().blocks.iter().all(|block| block.len() <= 200));
+    assert_eq!((program.sums().rules.len(), program.sums().slots), (3000, 1));
+}
+
+#[test]
+fn a_bad_dag_is_an_error_that_names_the_node() {
+    let error = |nodes: Vec<Node<F>>, constraints| {
+        Program::compile(&Dag { widths: vec![2], nodes, constraints, ..Dag::default() })
+            .unwrap_err()
+    };
+    assert_eq!(
+        error(vec![Node::Neg(1), Node::Neg(0)], vec![]),
+        Error::Order { node: 0, operand: 1 }
+    );
+    assert_eq!(
+        error(vec![column(0), Node::Add(0, 1)], vec![]),
+        Error::Order { node: 1, operand: 1 }
+    );
+    assert!(matches!(error(vec![column(2)], vec![]), Error::NoSuchColumn { node: 0, .. }));
+    assert!(matches!(error(vec![Node::Public(0)], vec![]), Error::NoSuchScalar { node: 0, .. }));
+    assert_eq!(error(vec![column(0)], vec![1]), Error::NoSuchNode { node: 1, count: 1 });
+    assert_eq!(Rule::decode([7, 0, 0, 0]), None);
+}
+
+#[test]
+fn a_dag_survives_serialisation() {
+    let dag = random_dag(&mut Rng::seed_from_u64(5));
+    assert_eq!(serde_json::from_str::<Dag<F>>(&serde_json::to_string(&dag).unwrap()).unwrap(), dag);
+}
