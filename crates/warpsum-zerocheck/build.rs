@@ -1,0 +1,5 @@
+//! Compiles `cuda/zerocheck`.
+
+fn main() {
+    warpsum_build::build_library("zerocheck");
+}

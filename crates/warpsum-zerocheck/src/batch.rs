@@ -1,0 +1,185 @@
+//! The traces of one proof, checked and described to the device.
+
+use std::ops::Range;
+
+use warpsum_device::{Buffer, Plain, Span, Stream, ensure_shape, plain};
+use warpsum_field::{DeviceField, Matrix};
+use warpsum_rules::{EncodedRule, Input, Scalar, Selector};
+
+use crate::{
+    Air, Error, Result, Settings,
+    machine::{Code, Unit},
+};
+
+/// The most rows that a trace may have, as a power of two.
+const MAX_LOG_HEIGHT: usize = 30;
+
+/// One AIR's trace.
+pub struct Trace<'a, F> {
+    /// The constraints that it satisfies.
+    pub air: &'a Air<F>,
+    /// One matrix for each of the DAG's widths, all of one height, which is a power of two.
+    pub parts: Vec<&'a Matrix<F>>,
+    /// As many as the DAG declares.
+    pub public_values: &'a [F],
+}
+
+plain! {
+    pub(crate) struct Column<'a, F: DeviceField> {
+        cells: Span<'a, F>,
+        last: u32,
+        kind: u32,
+    }
+}
+
+/// Lists, one for each trace, in one buffer.
+pub(crate) struct Lists<T> {
+    items: Buffer<T>,
+    ranges: Vec<Range<usize>>,
+}
+
+impl<T: Plain> Lists<T> {
+    pub(crate) fn upload<L: IntoIterator<Item = T>>(
+        stream: &Stream,
+        lists: impl IntoIterator<Item = L>,
+    ) -> Result<Self> {
+        let (mut items, mut ranges) = (Vec::new(), Vec::new());
+        for list in lists {
+            let start = items.len();
+            items.extend(list);
+            ranges.push(start..items.len());
+        }
+        Ok(Self { items: stream.upload(&items)?, ranges })
+    }
+
+    pub(crate) fn of(&self, member: &Member<'_, impl Sized>) -> Span<'_, T> {
+        self.items.span().slice(self.ranges[member.index].clone())
+    }
+}
+
+/// A trace's place in the batch.
+pub(crate) struct Member<'a, F> {
+    pub(crate) index: usize,
+    pub(crate) air: &'a Air<F>,
+    log_height: usize,
+    /// The bits of a row above the skip domain.
+    pub(crate) variables: usize,
+}
+
+impl<F: DeviceField> Member<'_, F> {
+    /// The height, once a short trace is repeated to fill the skip domain.
+    pub(crate) fn rows(&self) -> usize {
+        1 << (self.air.log_skip + self.variables)
+    }
+
+    /// One over the number of those repeats, which keeps the counts of its interactions true.
+    pub(crate) fn count_scale(&self) -> F {
+        F::ONE.div_2exp_u64(self.air.log_skip.saturating_sub(self.log_height) as u64)
+    }
+}
+
+pub(crate) struct Batch<'a, F: DeviceField> {
+    pub(crate) stream: &'a Stream,
+    pub(crate) settings: Settings,
+    /// Tallest first.
+    pub(crate) members: Vec<Member<'a, F>>,
+    pub(crate) columns: Lists<Column<'a, F>>,
+    scalars: Lists<F>,
+}
+
+impl<'a, F: DeviceField> Batch<'a, F> {
+    pub(crate) fn new(
+        stream: &'a Stream,
+        settings: Settings,
+        traces: &[Trace<'a, F>],
+    ) -> Result<Self> {
+        let mut members = Vec::with_capacity(traces.len());
+        for (index, trace) in traces.iter().enumerate() {
+            let air = trace.air;
+            let log_height = trace
+                .log_height(settings)
+                .map_err(|problem| Error::TraceShape { air: air.name.clone(), problem })?;
+            air.share(stream)?;
+            trace.parts.iter().try_for_each(|part| part.share(stream).map(drop))?;
+            let variables = log_height.saturating_sub(settings.log_skip);
+            members.push(Member { index, air, log_height, variables });
+        }
+        ensure_shape!(!members.is_empty(), "a proof needs at least one trace");
+        let sorted = members.is_sorted_by(|a, b| a.log_height >= b.log_height);
+        ensure_shape!(sorted, "traces must come tallest first");
+
+        let columns = Lists::upload(stream, traces.iter().map(Trace::columns))?;
+        let scalars = Lists::upload(stream, traces.iter().map(Trace::scalars))?;
+        Ok(Self { stream, settings, members, columns, scalars })
+    }
+
+    /// The most variables of any trace.
+    pub(crate) fn variables(&self) -> usize {
+        self.members[0].variables
+    }
+
+    pub(crate) fn code<'b>(
+        &'b self,
+        member: &Member<'_, F>,
+        rules: &'b Buffer<EncodedRule>,
+        units: &'b Buffer<Unit>,
+    ) -> Code<'b, F> {
+        Code { rules: rules.span(), units: units.span(), scalars: self.scalars.of(member) }
+    }
+}
+
+impl<'a, F: DeviceField> Trace<'a, F> {
+    /// The height as a power of two, or what is wrong with the trace's shape.
+    fn log_height(&self, settings: Settings) -> Result<usize, String> {
+        let Air { widths: declared, public_values, log_skip, program, .. } = self.air;
+        let widths: Vec<usize> = self.parts.iter().map(|part| part.width()).collect();
+        let heights: Vec<usize> = self.parts.iter().map(|part| part.height()).collect();
+        let height = heights.first().copied().unwrap_or(0);
+        if widths != *declared {
+            Err(format!("has widths {widths:?} where the AIR has {declared:?}"))
+        } else if heights.iter().any(|&other| other != height) {
+            Err(format!("has parts of different heights: {heights:?}"))
+        } else if !height.is_power_of_two() || height > 1 << MAX_LOG_HEIGHT {
+            Err(format!("has {height} rows, which is no power of two up to 2^{MAX_LOG_HEIGHT}"))
+        } else if self.public_values.len() != *public_values {
+            Err(format!(
+                "has {} public values where the AIR has {public_values}",
+                self.public_values.len()
+            ))
+        } else if *log_skip != settings.log_skip {
+            Err(format!("has an AIR compiled for l_skip {log_skip}, not {}", settings.log_skip))
+        } else if program.degree() > settings.degree {
+            Err(format!(
+                "has an AIR of degree {}, past the proof's {}",
+                program.degree(),
+                settings.degree
+            ))
+        } else {
+            Ok(height.ilog2() as usize)
+        }
+    }
+
+    fn columns(&self) -> impl Iterator<Item = Column<'a, F>> {
+        let height = self.parts[0].height();
+        self.air.inputs.iter().map(move |input| {
+            let (cells, kind) = match *input {
+                Input::Column(column) => {
+                    let cells = self.parts[column.part].span().slice(column.index * height..);
+                    (cells.slice(..height), u32::from(column.next))
+                }
+                Input::Selector(Selector::First) => (Span::EMPTY, 2),
+                Input::Selector(Selector::Last) => (Span::EMPTY, 3),
+                Input::Selector(Selector::Transition) => (Span::EMPTY, 4),
+            };
+            Column { cells, last: height as u32 - 1, kind }
+        })
+    }
+
+    fn scalars(&self) -> impl Iterator<Item = F> {
+        self.air.program.scalars().iter().map(|scalar| match *scalar {
+            Scalar::Constant(constant) => constant,
+            Scalar::Public(index) => self.public_values[index],
+            Scalar::Challenge(_) => unreachable!("`Air::new` refuses challenges"),
+        })
+    }
+}
