@@ -1,0 +1,5 @@
+//! Compiles `cuda/pcs`.
+
+fn main() {
+    warpsum_build::build_library("pcs");
+}
