@@ -1,0 +1,36 @@
+use std::sync::LazyLock;
+
+use openvm_stark_backend::FiatShamirTranscript;
+use openvm_stark_sdk::config::baby_bear_poseidon2 as theirs;
+use warpsum_hash::{Poseidon2, Transcript};
+
+use crate::{
+    Config,
+    cast::{Cast, F},
+};
+
+pub(crate) static POSEIDON2: LazyLock<Poseidon2<F>> = LazyLock::new(Poseidon2::standard);
+
+/// OpenVM's duplex sponge, in a form that kernels can continue.
+#[derive(Clone, Debug)]
+pub struct WarpsumTranscript(pub(crate) Transcript<F>);
+
+impl Default for WarpsumTranscript {
+    fn default() -> Self {
+        Self(Transcript::new(POSEIDON2.clone()))
+    }
+}
+
+impl FiatShamirTranscript<Config> for WarpsumTranscript {
+    fn observe(&mut self, value: theirs::F) {
+        self.0.observe(&[value.cast()]);
+    }
+
+    fn sample(&mut self) -> theirs::F {
+        self.0.sample().cast()
+    }
+
+    fn observe_commit(&mut self, digest: theirs::Digest) {
+        self.0.observe(&digest.cast());
+    }
+}
