@@ -169,3 +169,14 @@ fn a_commitment_with_no_skip_equals_openvms_and_survives_transport() {
         matrices[1].values
     );
 }
+
+/// `ci/gpu` runs this under compute-sanitizer.
+#[test]
+fn small_proofs_that_launch_every_kernel_verify() {
+    for (l_skip, log_height) in [(4, 14), (2, 10), (0, 6), (1, 6), (3, 6), (5, 6), (6, 6)] {
+        let engine = WarpsumEngine::new(test_system_params_small(l_skip, log_height - l_skip, 3));
+        let (key, proof) =
+            RandomAirs::new(engine.config(), 1, log_height.min(11)).keygen_and_prove(&engine);
+        engine.verify(&key, &proof).unwrap();
+    }
+}

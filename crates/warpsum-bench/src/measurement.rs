@@ -1,0 +1,104 @@
+//! What a case measured, and how it is printed.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::{Map, Value, json};
+
+/// One implementation's figures. Each of its timed results has been checked.
+#[derive(Default)]
+pub struct Figures {
+    pub time: Duration,
+    pub peak_bytes: Option<usize>,
+    pub phases: Vec<(&'static str, Duration)>,
+}
+
+pub enum Peer {
+    None,
+    #[cfg_attr(not(feature = "peer"), expect(dead_code))]
+    Measured(Figures),
+    /// The peer did not run; this is its time in milliseconds on an H100.
+    Recorded(f64),
+}
+
+pub struct Measurement {
+    pub ours: Figures,
+    pub peer: Peer,
+    /// The size of the job, or a rate.
+    pub note: String,
+}
+
+/// Runs once to warm up and then `runs` times, and returns the run with the median time.
+pub fn median(runs: u32, mut run: impl FnMut() -> Result<Figures>) -> Result<Figures> {
+    run()?;
+    let mut all = (0..runs).map(|_| run()).collect::<Result<Vec<_>>>()?;
+    all.sort_by_key(|figures| figures.time);
+    Ok(all.swap_remove(all.len() / 2))
+}
+
+fn milliseconds(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1e3
+}
+
+impl Figures {
+    fn phases_json(&self) -> Map<String, Value> {
+        self.phases
+            .iter()
+            .map(|&(name, time)| (name.to_owned(), milliseconds(time).into()))
+            .collect()
+    }
+
+    fn peak_gib(&self) -> Option<f64> {
+        self.peak_bytes.map(|bytes| bytes as f64 / f64::from(1 << 30))
+    }
+}
+
+impl Measurement {
+    fn peer(&self) -> (Option<f64>, Option<&Figures>) {
+        match &self.peer {
+            Peer::None => (None, None),
+            Peer::Measured(figures) => (Some(milliseconds(figures.time)), Some(figures)),
+            Peer::Recorded(time) => (Some(*time), None),
+        }
+    }
+
+    pub fn json(&self, case: &str, gpu: &str) -> Value {
+        let (peer_ms, peer) = self.peer();
+        json!({
+            "case": case,
+            "ms": milliseconds(self.ours.time),
+            "peer_ms": peer_ms,
+            "peer_source": peer_ms.map(|_| if peer.is_some() { "this run" } else { "recorded on an H100" }),
+            "peak_bytes": self.ours.peak_bytes,
+            "peer_peak_bytes": peer.and_then(|peer| peer.peak_bytes),
+            "phases_ms": self.ours.phases_json(),
+            "peer_phases_ms": peer.map(Figures::phases_json),
+            "checked": true,
+            "gpu": gpu,
+            "note": self.note,
+        })
+    }
+
+    pub fn table(&self, case: &str) -> String {
+        let row = |name: &str, ours: f64, theirs: Option<f64>| {
+            let theirs = theirs.map(|theirs| format!("{theirs:>10.2}{:>8.2}x", theirs / ours));
+            format!("  {name:<20}{ours:>10.2}{}\n", theirs.unwrap_or_default())
+        };
+        let (peer_ms, peer) = self.peer();
+        let heading = match self.peer {
+            Peer::None => "",
+            Peer::Measured(_) => "      peer",
+            Peer::Recorded(_) => "      peer (not run; recorded on an H100)",
+        };
+        let mut table = format!("{case}: {}\n{:>32}{heading}\n", self.note, "warpsum");
+        for (index, &(name, time)) in self.ours.phases.iter().enumerate() {
+            table +=
+                &row(name, milliseconds(time), peer.map(|peer| milliseconds(peer.phases[index].1)));
+        }
+        table += &row("whole, ms", milliseconds(self.ours.time), peer_ms);
+        if let Some(peak) = self.ours.peak_gib() {
+            table += &row("peak, GiB", peak, peer.and_then(Figures::peak_gib));
+        }
+        table
+    }
+}

@@ -1,0 +1,66 @@
+//! Reads files under a size limit, and writes them whole or not at all.
+
+use std::{
+    fs::File,
+    io::{self, Read, Write},
+    path::Path,
+};
+
+use tempfile::NamedTempFile;
+
+use crate::{Error, Proof, Result};
+
+/// Room for several thousand segments.
+const MAX_PROOF_BYTES: u64 = 16 << 30;
+
+pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let read = || {
+        let (file, mut bytes) = (File::open(path)?, Vec::new());
+        // A pipe has no length, so the limit is checked on what was read as well.
+        if file.metadata()?.len() > limit
+            || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
+        {
+            return Err(io::Error::other(format!("it is past the limit of {} MiB", limit >> 20)));
+        }
+        Ok(bytes)
+    };
+    read().map_err(|cause| Error::Read { path: path.to_owned(), cause })
+}
+
+/// Reads an `.app.proof`, in OpenVM's format.
+pub fn read_proof(path: &Path) -> Result<Proof> {
+    bitcode::deserialize(&read(path, MAX_PROOF_BYTES)?)
+        .map_err(|cause| Error::ProofFile { path: path.to_owned(), cause: cause.to_string() })
+}
+
+/// Writes an `.app.proof` under a temporary name, then renames it. Returns its size.
+pub fn write_proof(path: &Path, proof: &Proof) -> Result<usize> {
+    let write = || {
+        let bytes = bitcode::serialize(proof).map_err(io::Error::other)?;
+        let mut file = temporary_beside(path)?;
+        file.write_all(&bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(bytes.len())
+    };
+    write().map_err(|cause| Error::Write { path: path.to_owned(), cause })
+}
+
+/// Checks that [`write_proof`] could write to `path`, so that a long run need not fail at its end.
+pub fn check_writable(path: &Path) -> Result<()> {
+    temporary_beside(path).map(drop).map_err(|cause| Error::Write { path: path.to_owned(), cause })
+}
+
+fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
+    // A rename would replace a device or a pipe rather than write to it.
+    if path.metadata().is_ok_and(|existing| !existing.is_file())
+        || path.to_string_lossy().ends_with('/')
+    {
+        return Err(io::Error::other("it is not a plain file"));
+    }
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    // `tempfile`'s own files are private to their owner; a proof gets the usual permissions.
+    tempfile::Builder::new()
+        .prefix(".warpsum")
+        .make_in(folder.unwrap_or(Path::new(".")), |path| File::create_new(path))
+}

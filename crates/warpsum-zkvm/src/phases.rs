@@ -1,0 +1,74 @@
+//! Adds up the time spent in `tracing` spans.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use tracing::{Subscriber, span::Id};
+use tracing_subscriber::{Layer, layer::Context, registry::LookupSpan};
+
+/// The spans of one segment's proof, in order.
+pub const PROVER_PHASES: [&str; 7] =
+    ["encode", "merkle", "logup_gkr", "round_0", "later_rounds", "stacked_reduction", "whir"];
+
+/// A `tracing` layer that times the spans with the given names, in a program that proves on one
+/// thread. One such span inside another counts towards the outer one.
+#[derive(Clone)]
+pub struct PhaseTimer {
+    state: Arc<Mutex<State>>,
+    at_boundary: Arc<dyn Fn() + Send + Sync>,
+}
+
+struct State {
+    totals: Vec<(&'static str, Duration)>,
+    open: Option<(Id, usize, Instant)>,
+}
+
+impl PhaseTimer {
+    /// Times the spans called `names`.
+    pub fn new(names: impl IntoIterator<Item = &'static str>) -> Self {
+        let totals = names.into_iter().map(|name| (name, Duration::ZERO)).collect();
+        Self {
+            state: Arc::new(Mutex::new(State { totals, open: None })),
+            at_boundary: Arc::new(|| ()),
+        }
+    }
+
+    /// Calls `wait` before each reading of the clock, for spans that end before their GPU work does.
+    #[must_use]
+    pub fn waiting_with(self, wait: impl Fn() + Send + Sync + 'static) -> Self {
+        Self { at_boundary: Arc::new(wait), ..self }
+    }
+
+    /// The time in each phase so far, in the order of the names.
+    pub fn totals(&self) -> Vec<(&'static str, Duration)> {
+        self.state().totals.clone()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn now(&self) -> Instant {
+        (self.at_boundary)();
+        Instant::now()
+    }
+}
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for PhaseTimer {
+    fn on_enter(&self, id: &Id, context: Context<'_, S>) {
+        let (name, mut state) = (context.metadata(id).map(|span| span.name()), self.state());
+        let phase = state.totals.iter().position(|&(own, _)| Some(own) == name);
+        if let (None, Some(phase)) = (&state.open, phase) {
+            state.open = Some((id.clone(), phase, self.now()));
+        }
+    }
+
+    fn on_exit(&self, id: &Id, _context: Context<'_, S>) {
+        let mut state = self.state();
+        if let Some((_, phase, start)) = state.open.take_if(|(open, ..)| open == id) {
+            state.totals[phase].1 += self.now() - start;
+        }
+    }
+}

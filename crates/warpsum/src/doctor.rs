@@ -1,0 +1,62 @@
+//! What this build can do on this machine.
+
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
+use serde_json::json;
+use warpsum_device::{Device, DeviceChoice, HAS_CUDA};
+
+use crate::{open_device, report::Report};
+
+pub fn run(choice: DeviceChoice) -> Result<Report> {
+    let mut report = Report::default();
+    report.fact("version", env!("CARGO_PKG_VERSION"));
+    report.line("gpu support", if HAS_CUDA { "built in" } else { "not built in" });
+    report.field("gpu_support", HAS_CUDA);
+    report.fact(
+        "nvcc",
+        nvcc_release().unwrap_or_else(|| "not found; only building for a GPU needs it".into()),
+    );
+
+    let mut devices = Vec::new();
+    for choice in [DeviceChoice::Host].into_iter().chain((0..).map(DeviceChoice::Cuda)) {
+        match Device::open(choice) {
+            Ok(device) => {
+                report.line(&choice.to_string(), describe(&device));
+                devices.push(
+                    json!({ "device": choice.to_string(), "description": describe(&device) }),
+                );
+            }
+            Err(error) => {
+                if choice == DeviceChoice::Cuda(0) {
+                    report.fact("no gpu", error.to_string());
+                }
+                break;
+            }
+        }
+    }
+    report.field("devices", devices);
+
+    let stream = open_device(choice)?;
+    stream.self_test().with_context(|| format!("the self-test failed on {}", stream.device()))?;
+    report.fact("self test", format!("passed on {}", stream.device().info().choice));
+    Ok(report)
+}
+
+fn describe(device: &Device) -> String {
+    let info = device.info();
+    let Some(gpu) = &info.gpu else { return info.name.clone() };
+    let (memory, (major, minor)) = (ByteSize(gpu.memory as u64), gpu.driver);
+    let fp64 = if gpu.fast_fp64 { "fast" } else { "slow" };
+    format!(
+        "{}, sm_{}, {memory}, {fp64} FP64, driver for CUDA {major}.{minor}",
+        info.name, gpu.architecture
+    )
+}
+
+fn nvcc_release() -> Option<String> {
+    let output = Command::new("nvcc").arg("--version").output().ok()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    text.lines().find_map(|line| Some(line.split_once("release ")?.1.to_owned()))
+}

@@ -1,0 +1,98 @@
+use std::{
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use clap::Args;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use warpsum_device::DeviceChoice;
+use warpsum_zkvm::{Guest, Input, PhaseTimer, Prover, check_writable, write_proof};
+
+use crate::{KeyArguments, open_device, report::Report};
+
+/// Run a program, prove the run, and verify the proof
+#[derive(Args)]
+pub struct Arguments {
+    /// An RV32IM ELF for OpenVM [default: a built-in guest that computes π]
+    program: Option<PathBuf>,
+    /// Hex (01 then bytes, or 02 then field elements), or a file like {"input": ["0x01…"]}
+    #[arg(long, value_name = "HEX|FILE")]
+    input: Option<String>,
+    /// Where to write the proof [default: PROGRAM's name with .app.proof, in this folder]
+    #[arg(long, value_name = "PROOF")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    key: KeyArguments,
+}
+
+impl Arguments {
+    /// Where the proof goes, checked before any work. The built-in guest's goes nowhere unless asked.
+    fn destination(&self) -> Result<Option<PathBuf>> {
+        let named_after =
+            |program: &Path| Some(Path::new(program.file_name()?).with_extension("app.proof"));
+        let Some(out) = self.out.clone().or_else(|| named_after(self.program.as_ref()?)) else {
+            return Ok(None);
+        };
+        if let Ok(existing) = out.canonicalize() {
+            let mut sources =
+                self.program.as_deref().into_iter().chain(self.input.as_deref().map(Path::new));
+            let is_source =
+                sources.any(|source| source.canonicalize().is_ok_and(|path| path == existing));
+            ensure!(
+                !is_source,
+                "the proof would replace {}; name another file with --out",
+                out.display()
+            );
+        }
+        check_writable(&out)?;
+        Ok(Some(out))
+    }
+}
+
+pub fn run(arguments: &Arguments, device: DeviceChoice, timer: &PhaseTimer) -> Result<Report> {
+    let start = Instant::now();
+    let guest = arguments.program.as_deref().map_or_else(Guest::builtin, Guest::read)?;
+    let input =
+        arguments.input.as_deref().map(Input::from_argument).transpose()?.unwrap_or_default();
+    let destination = arguments.destination()?;
+    let (stream, vm) = (open_device(device)?, arguments.key.vm()?);
+    let execution = vm.execute(&guest, &input)?;
+
+    let mut report = Report::default();
+    report.field("device", stream.device().to_string());
+    report.fact("instructions", execution.instructions());
+    report.fact("segments", execution.len());
+    let bar = progress_bar(execution.len())?;
+    let prover = Prover::new(&stream, &vm, &guest)?;
+    let proof = prover.prove(execution, || bar.inc(1))?;
+    bar.set_message("verifying");
+    let public_values = prover.verifier().verify(&proof).context("the new proof did not verify")?;
+    drop(bar);
+
+    report.public_values(&public_values);
+    report.line("verified", "yes, by OpenVM's verifier");
+    report.field("verified", true);
+    if let Some(path) = destination {
+        let bytes = write_proof(&path, &proof)?;
+        report.line("proof", format!("{} ({})", path.display(), ByteSize(bytes as u64)));
+        report.field("proof", path.to_string_lossy());
+        report.field("proof_bytes", bytes);
+    }
+    let peak = stream.device().memory_usage().peak;
+    report.line("peak memory", format!("{} on the device", ByteSize(peak as u64)));
+    report.field("peak_bytes", peak);
+    report.phases(&timer.totals(), start.elapsed());
+    Ok(report)
+}
+
+/// On stderr, and only if that is a terminal.
+fn progress_bar(segments: usize) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{msg:9} {bar:30} {pos}/{len} segments, {elapsed}")?;
+    let bar =
+        ProgressBar::new(segments as u64).with_style(style).with_finish(ProgressFinish::AndClear);
+    bar.set_message("proving");
+    bar.enable_steady_tick(Duration::from_millis(250));
+    Ok(bar)
+}

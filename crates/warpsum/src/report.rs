@@ -1,0 +1,60 @@
+//! A command's result, as text for people or as JSON.
+
+use std::{
+    fmt::Display,
+    io::{self, ErrorKind, Write},
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value};
+
+#[derive(Default)]
+pub struct Report {
+    text: String,
+    json: Map<String, Value>,
+}
+
+impl Report {
+    /// A fact that reads the same both ways. Its JSON key is its name with underscores.
+    pub fn fact(&mut self, name: &str, value: impl Display + Into<Value>) {
+        self.line(name, &value);
+        self.field(&name.replace(' ', "_"), value);
+    }
+
+    pub fn line(&mut self, name: &str, text: impl Display) {
+        self.text += &format!("{name:<15}{text}\n");
+    }
+
+    pub fn field(&mut self, key: &str, value: impl Into<Value>) {
+        self.json.insert(key.to_owned(), value.into());
+    }
+
+    /// In hex, and for people also as text where that is what they are.
+    pub fn public_values(&mut self, bytes: &[u8]) {
+        self.fact("public values", format!("0x{}", hex::encode(bytes)));
+        if bytes.iter().all(|&byte| byte == b' ' || byte.is_ascii_graphic()) {
+            self.line("  as text", String::from_utf8_lossy(bytes));
+        }
+    }
+
+    pub fn phases(&mut self, phases: &[(&str, Duration)], total: Duration) {
+        let mut milliseconds = Map::new();
+        self.text.push('\n');
+        for &(name, time) in phases.iter().chain(&[("total", total)]) {
+            let time = time.as_secs_f64() * 1e3;
+            self.text += &format!("{:<18}{time:>10.1} ms\n", name.replace('_', " "));
+            milliseconds.insert(name.to_owned(), time.into());
+        }
+        self.field("ms", milliseconds);
+    }
+
+    pub fn print(self, json: bool) -> Result<()> {
+        let text = if json { format!("{}\n", Value::Object(self.json)) } else { self.text };
+        match io::stdout().write_all(text.as_bytes()) {
+            // The reader has seen all that it wants.
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+            written => written.context("cannot print the result"),
+        }
+    }
+}

@@ -1,0 +1,45 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::Args;
+use warpsum_device::DeviceChoice;
+use warpsum_zkvm::{Error, Guest, LOG_HEIGHTS, Verifier, read_proof};
+
+use crate::{KeyArguments, open_device, report::Report};
+
+/// Check a proof against a program, and print its public values
+#[derive(Args)]
+pub struct Arguments {
+    /// A file that `prove` wrote
+    proof: PathBuf,
+    /// The ELF that the proof must be of [default: the built-in guest]
+    #[arg(long)]
+    program: Option<PathBuf>,
+    #[command(flatten)]
+    key: KeyArguments,
+}
+
+pub fn run(arguments: &Arguments, device: DeviceChoice) -> Result<Report> {
+    let proof = read_proof(&arguments.proof)?;
+    let guest = arguments.program.as_deref().map_or_else(Guest::builtin, Guest::read)?;
+    let verifier = Verifier::new(&open_device(device)?, &arguments.key.vm()?, &guest)?;
+    let public_values = match (verifier.verify(&proof), &arguments.program) {
+        (Err(Error::OtherProgram), Some(program)) => {
+            bail!("the proof is not of {}", program.display())
+        }
+        (Err(Error::OtherProgram), None) => {
+            bail!("the proof is not of the built-in guest; name its program with --program")
+        }
+        (Err(error @ Error::OtherHeight { proof, .. }), _) if LOG_HEIGHTS.contains(&proof) => {
+            bail!("{error}; try --log-height {proof}")
+        }
+        (verified, _) => verified?,
+    };
+
+    let mut report = Report::default();
+    report.fact("segments", proof.per_segment.len());
+    report.public_values(&public_values);
+    report.line("verified", "yes, by OpenVM's verifier");
+    report.field("verified", true);
+    Ok(report)
+}

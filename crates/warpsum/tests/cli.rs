@@ -1,0 +1,164 @@
+//! The commands as users run them, on the device that `WARPSUM_DEVICE` names.
+
+use std::{env, fs, process::Command};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+const EXERCISE: &[u8] = include_bytes!("../../warpsum-zkvm/guests/exercise.elf");
+
+/// A folder that holds the test guest as `my guest.elf`.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        folder.write("my guest.elf", EXERCISE);
+        folder
+    }
+
+    fn write(&self, name: &str, bytes: &[u8]) {
+        fs::write(self.0.path().join(name), bytes).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn files(&self) -> usize {
+        fs::read_dir(&self.0).unwrap().count()
+    }
+
+    /// Checks the exit status, and returns stdout on success or stderr otherwise.
+    fn run(&self, status: i32, arguments: &[&str]) -> String {
+        // A GPU bundle has the program at another path.
+        let program = env::var_os("WARPSUM_BINARY").unwrap_or(env!("CARGO_BIN_EXE_warpsum").into());
+        let output = Command::new(program).args(arguments).current_dir(&self.0).output().unwrap();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+        assert_eq!(output.status.code(), Some(status), "{arguments:?}: {stderr}");
+        assert!(!stderr.contains("panicked"), "{arguments:?}: {stderr}");
+        if status == 0 { stdout } else { stderr }
+    }
+
+    fn refuses(&self, arguments: &[&str], expected: &str) {
+        let message = self.run(1, arguments);
+        assert!(message.contains(expected), "{arguments:?}: {message}");
+    }
+}
+
+/// The tasks are listed in `exercise.c`.
+fn task(task: u32, n: u32) -> String {
+    format!("0x01{}", hex::encode([task, n].map(u32::to_le_bytes).as_flattened()))
+}
+
+#[test]
+fn with_no_arguments_prove_shows_pi_and_each_phase() {
+    let folder = Folder::new();
+    let text = folder.run(0, &["prove"]);
+    for expected in ["3.141592653589793238462643383279", "verified       yes", "logup gkr", "whir"]
+    {
+        assert!(text.contains(expected), "{text}");
+    }
+    assert_eq!(folder.files(), 1);
+}
+
+#[test]
+fn a_proof_verifies_only_whole_and_against_its_own_program_and_key() {
+    let folder = Folder::new();
+    let proved = folder.run(
+        0,
+        &["prove", "my guest.elf", "--input", &task(0, 12), "--log-height", "19", "--json"],
+    );
+    let proved: Value = serde_json::from_str(&proved).unwrap();
+    assert_eq!(proved["proof"], "my guest.app.proof");
+    assert_eq!(proved["public_values"], format!("0x{:0<64}", format!("{:02x}", 144)));
+
+    let verify = |proof| ["verify", proof, "--log-height", "19", "--program", "my guest.elf"];
+    let good = verify("my guest.app.proof");
+    assert!(folder.run(0, &good).contains(proved["public_values"].as_str().unwrap()));
+    folder.refuses(&good[..4], "not of the built-in guest");
+    folder.refuses(&["verify", good[1], "--log-height", "20"], "try --log-height 19");
+
+    let bytes = folder.read(good[1]);
+    for len in [0, 1, bytes.len() / 2, bytes.len() - 1] {
+        folder.write("cut", &bytes[..len]);
+        folder.refuses(&verify("cut"), "cut is cut short, damaged or not a proof");
+    }
+    for position in [0, bytes.len() / 100, bytes.len() / 2, bytes.len() - 2] {
+        let mut altered = bytes.clone();
+        altered[position] ^= 1;
+        folder.write("altered", &altered);
+        folder.refuses(&verify("altered"), "proof");
+    }
+    folder.refuses(&verify("my guest.elf"), "not a proof");
+    folder.refuses(&verify("absent"), "cannot read absent");
+}
+
+#[test]
+fn a_file_that_is_no_rv32_elf_is_refused() {
+    let folder = Folder::new();
+    let with_byte = |position: usize, byte| {
+        [&EXERCISE[..position], &[byte], &EXERCISE[position + 1..]].concat()
+    };
+    let cases = [
+        (vec![], "does not start as an ELF"),
+        (b"int main() {}".to_vec(), "does not start as an ELF"),
+        (EXERCISE[..40].to_vec(), "not an RV32IM ELF"),
+        (EXERCISE[..EXERCISE.len() / 2].to_vec(), "not an RV32IM ELF"),
+        (with_byte(4, 2), "not an RV32IM ELF"),
+        (with_byte(18, 62), "must be RISC-V"),
+    ];
+    for (bytes, expected) in cases {
+        folder.write("bad", &bytes);
+        folder.refuses(&["prove", "bad"], expected);
+    }
+    folder.refuses(&["prove", "."], "cannot read .");
+    assert_eq!(folder.files(), 2);
+}
+
+#[test]
+fn a_guest_that_fails_is_an_error_and_an_earlier_proof_stays() {
+    let folder = Folder::new();
+    folder.write("kept", b"earlier");
+    let cases = [
+        (task(1, 0), "exited with code 7"),
+        (task(2, 0), "the guest exited with code 2"),
+        (task(3, 0xffff_fff0), "the guest trapped"),
+        (task(3, 0x1001), "the guest trapped"),
+        (task(4, 0x1000), "the guest trapped: pc 4096 out of bounds"),
+        ("0x01".into(), "read past the end of its input"),
+    ];
+    for (input, expected) in cases {
+        folder.refuses(&["prove", "my guest.elf", "--input", &input, "--out", "kept"], expected);
+    }
+    folder.refuses(&["prove", "my guest.elf", "--out", "kept"], "the guest trapped");
+    assert_eq!((folder.read("kept"), folder.files()), (b"earlier".to_vec(), 2));
+}
+
+#[test]
+fn a_destination_that_cannot_take_the_proof_is_refused_before_proving() {
+    let folder = Folder::new();
+    folder.refuses(&["prove", "--out", "absent/proof"], "cannot write absent/proof");
+    folder.refuses(&["prove", "--out", "."], "not a plain file");
+    folder.refuses(&["prove", "my guest.elf", "--out", "./my guest.elf"], "would replace");
+    assert_eq!(folder.read("my guest.elf"), EXERCISE);
+}
+
+#[test]
+fn wrong_usage_exits_with_two_and_a_missing_gpu_with_one() {
+    let folder = Folder::new();
+    for arguments in
+        [&["verify"][..], &["prove", "--device", "tpu"], &["prove", "--log-height", "3"]]
+    {
+        assert!(folder.run(2, arguments).starts_with("error: "));
+    }
+    assert!(folder.run(1, &["prove", "--device", "cuda:999"]).starts_with("error: "));
+}
+
+#[test]
+fn doctor_lists_the_host_and_passes_its_self_test() {
+    let report: Value = serde_json::from_str(&Folder::new().run(0, &["doctor", "--json"])).unwrap();
+    assert_eq!(report["devices"][0]["device"], "host");
+    assert!(report["self_test"].as_str().unwrap().starts_with("passed"));
+}

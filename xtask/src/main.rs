@@ -1,0 +1,89 @@
+//! The project's chores: `cargo xtask --help`.
+
+mod bundle;
+mod guests;
+mod kernels;
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Compile the kernels with nvcc; print registers, spills and instruction counts
+    Kernels {
+        /// Folders of cuda/ [default: all]
+        libraries: Vec<String>,
+    },
+    /// Put the GPU tests and benchmarks in bundle/, for a GPU machine with no Rust
+    Bundle {
+        /// The `benchmarks/guest` folder of OpenVM's repository, whose programs to take along
+        #[arg(long, value_name = "DIR")]
+        guests: Option<PathBuf>,
+        /// Leave the tests out
+        #[arg(long)]
+        no_tests: bool,
+    },
+    /// Build and run the benchmarks, beside OpenVM's GPU prover if this machine has a GPU
+    #[command(disable_help_flag = true)]
+    Bench {
+        /// For the benchmark; try --help
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Compile the project's own guests with clang and lld
+    Guests,
+}
+
+fn root() -> &'static Path {
+    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
+    xtask.parent().unwrap_or(xtask)
+}
+
+fn cargo() -> Command {
+    Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
+}
+
+/// Runs a command that must succeed, and returns what it printed unless that goes elsewhere.
+fn run(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command
+        .stderr(Stdio::inherit())
+        .output()
+        .with_context(|| format!("cannot run {program}"))?;
+    ensure!(output.status.success(), "{program} failed ({})", output.status);
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Adds what a cargo command needs to build for GPUs, the peer included.
+fn for_gpus(cargo: &mut Command) -> Result<&mut Command> {
+    let list =
+        Vec::from_iter(warpsum_build::architectures()?.iter().map(|sm| sm.0.to_string())).join(",");
+    // A folder of its own, so that host and GPU builds do not replace each other.
+    cargo.arg("--target-dir").arg(root().join("target/gpu"));
+    Ok(cargo.args(["--features", "warpsum-bench/peer"]).env("CUDA_ARCH", list))
+}
+
+fn bench(arguments: &[String]) -> Result<()> {
+    let mut cargo = cargo();
+    cargo.args(["run", "--release", "--package", "warpsum-bench"]);
+    if Command::new("nvidia-smi").output().is_ok_and(|output| output.status.success()) {
+        for_gpus(&mut cargo)?;
+    }
+    run(cargo.arg("--").args(arguments).stdout(Stdio::inherit())).map(drop)
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Kernels { libraries } => kernels::report(&libraries),
+        Task::Bundle { guests, no_tests } => bundle::build(guests.as_deref(), !no_tests),
+        Task::Bench { arguments } => bench(&arguments),
+        Task::Guests => guests::build(),
+    }
+}
