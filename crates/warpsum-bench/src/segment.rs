@@ -12,12 +12,16 @@ use openvm_stark_sdk::config::baby_bear_poseidon2::BabyBearPoseidon2RefEngine;
 use tracing_subscriber::layer::SubscriberExt;
 use warpsum_device::Stream;
 use warpsum_openvm::{Config, WarpsumEngine};
-use warpsum_zkvm::{Guest, Input, PROVER_PHASES, PhaseTimer, Segment, Vm, app_params};
+use warpsum_zkvm::{Guest, Input, LOG_HEIGHTS, PROVER_PHASES, PhaseTimer, Segment, Vm, app_params};
 
 use crate::{
     Options,
     measurement::{Figures, Measurement, Peer, median},
 };
+
+/// Segments are cut by the CPU engine's estimate of memory, which is above the GPU engine's. With
+/// this limit a Fibonacci run of 12 million instructions is one segment at h = 24.
+const TALLEST_SEGMENT_MEMORY: usize = 20 << 30;
 
 pub struct SegmentCase {
     guest: String,
@@ -66,7 +70,10 @@ impl SegmentCase {
     }
 
     pub fn measure(&self, stream: &Stream, options: &Options) -> Result<Measurement> {
-        let (vm, guest) = (Vm::new(app_params(self.log_height)?)?, Guest::read(&self.elf)?);
+        let (mut vm, guest) = (Vm::new(app_params(self.log_height)?)?, Guest::read(&self.elf)?);
+        if self.log_height == *LOG_HEIGHTS.end() {
+            vm = vm.with_segment_memory(TALLEST_SEGMENT_MEMORY);
+        }
         let segment =
             vm.execute(&guest, &self.input)?.next().context("the run has no segment")??;
         let job = Job { vm, guest, segment };

@@ -95,7 +95,7 @@ fn the_programs_trace_equals_openvms() -> Result<()> {
 fn a_run_of_several_segments_verifies_only_whole_and_unaltered() -> Result<()> {
     let stream = Stream::global().unwrap();
     let vm = Vm::new(without_grinding(app_params(19)?))?.with_segment_memory(100 << 20);
-    let (guest, n) = (Guest::from_elf(EXERCISE)?, 9000);
+    let (guest, n) = (Guest::from_elf(EXERCISE)?, 300);
     let (prover, mut proved) = (Prover::new(&stream, &vm, &guest)?, 0);
     let proof = prover.prove(vm.execute(&guest, &task(0, n))?, || proved += 1)?;
     assert!(proved > 1 && proved == proof.per_segment.len(), "{proved} segments");

@@ -5,7 +5,7 @@ mod prove;
 mod report;
 mod verify;
 
-use std::{io, process::ExitCode};
+use std::{io, path::Path, process::ExitCode};
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand, builder::RangedU64ValueParser};
@@ -14,7 +14,9 @@ use tracing_subscriber::{
     Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
 };
 use warpsum_device::{Device, DeviceChoice, Stream};
-use warpsum_zkvm::{DEFAULT_LOG_HEIGHT, LOG_HEIGHTS, PROVER_PHASES, PhaseTimer, Vm, app_params};
+use warpsum_zkvm::{
+    DEFAULT_LOG_HEIGHT, Guest, LOG_HEIGHTS, PROVER_PHASES, PhaseTimer, Vm, app_params,
+};
 
 /// Proves OpenVM programs on the GPU.
 #[derive(Parser)]
@@ -41,9 +43,10 @@ enum Command {
 /// What the prover and the verifier must agree on.
 #[derive(Args)]
 struct KeyArguments {
-    /// The stacked height as a power of two, from 19 to 24. Give `prove` and `verify` the same
-    #[arg(long, value_name = "H", default_value_t = DEFAULT_LOG_HEIGHT, value_parser = log_heights())]
-    log_height: usize,
+    /// The stacked height as a power of two, from 19 to 24; give `prove` and `verify` the same
+    /// [default: 21, or 19 for the built-in guest]
+    #[arg(long, value_name = "H", value_parser = log_heights())]
+    log_height: Option<usize>,
 }
 
 fn log_heights() -> RangedU64ValueParser<usize> {
@@ -51,8 +54,13 @@ fn log_heights() -> RangedU64ValueParser<usize> {
 }
 
 impl KeyArguments {
-    fn vm(&self) -> Result<Vm> {
-        Ok(Vm::new(app_params(self.log_height)?)?)
+    /// The guest at `program`, or the built-in one, and the VM for it.
+    fn load(&self, program: Option<&Path>) -> Result<(Guest, Vm)> {
+        let (guest, log_height) = match program {
+            Some(path) => (Guest::read(path)?, DEFAULT_LOG_HEIGHT),
+            None => (Guest::builtin()?, *LOG_HEIGHTS.start()),
+        };
+        Ok((guest, Vm::new(app_params(self.log_height.unwrap_or(log_height))?)?))
     }
 }
 

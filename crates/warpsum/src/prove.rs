@@ -8,7 +8,7 @@ use bytesize::ByteSize;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use warpsum_device::DeviceChoice;
-use warpsum_zkvm::{Guest, Input, PhaseTimer, Prover, check_writable, write_proof};
+use warpsum_zkvm::{Input, PhaseTimer, Prover, check_writable, write_proof};
 
 use crate::{KeyArguments, open_device, report::Report};
 
@@ -53,11 +53,11 @@ impl Arguments {
 
 pub fn run(arguments: &Arguments, device: DeviceChoice, timer: &PhaseTimer) -> Result<Report> {
     let start = Instant::now();
-    let guest = arguments.program.as_deref().map_or_else(Guest::builtin, Guest::read)?;
+    let (guest, vm) = arguments.key.load(arguments.program.as_deref())?;
     let input =
         arguments.input.as_deref().map(Input::from_argument).transpose()?.unwrap_or_default();
     let destination = arguments.destination()?;
-    let (stream, vm) = (open_device(device)?, arguments.key.vm()?);
+    let stream = open_device(device)?;
     let execution = vm.execute(&guest, &input)?;
 
     let mut report = Report::default();

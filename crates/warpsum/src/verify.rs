@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::Args;
 use warpsum_device::DeviceChoice;
-use warpsum_zkvm::{Error, Guest, LOG_HEIGHTS, Verifier, read_proof};
+use warpsum_zkvm::{Error, LOG_HEIGHTS, Verifier, read_proof};
 
 use crate::{KeyArguments, open_device, report::Report};
 
@@ -21,8 +21,8 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, device: DeviceChoice) -> Result<Report> {
     let proof = read_proof(&arguments.proof)?;
-    let guest = arguments.program.as_deref().map_or_else(Guest::builtin, Guest::read)?;
-    let verifier = Verifier::new(&open_device(device)?, &arguments.key.vm()?, &guest)?;
+    let (guest, vm) = arguments.key.load(arguments.program.as_deref())?;
+    let verifier = Verifier::new(&open_device(device)?, &vm, &guest)?;
     let public_values = match (verifier.verify(&proof), &arguments.program) {
         (Err(Error::OtherProgram), Some(program)) => {
             bail!("the proof is not of {}", program.display())
@@ -30,8 +30,12 @@ pub fn run(arguments: &Arguments, device: DeviceChoice) -> Result<Report> {
         (Err(Error::OtherProgram), None) => {
             bail!("the proof is not of the built-in guest; name its program with --program")
         }
-        (Err(error @ Error::OtherHeight { proof, .. }), _) if LOG_HEIGHTS.contains(&proof) => {
-            bail!("{error}; try --log-height {proof}")
+        (Err(error @ Error::OtherHeight { proof, .. }), program)
+            if LOG_HEIGHTS.contains(&proof) =>
+        {
+            let or_program =
+                if program.is_some() { "" } else { ", or name its program with --program" };
+            bail!("{error}; try --log-height {proof}{or_program}")
         }
         (verified, _) => verified?,
     };

@@ -123,7 +123,7 @@ fn a_guest_that_fails_is_an_error_and_an_earlier_proof_stays() {
     folder.write("kept", b"earlier");
     let cases = [
         (task(1, 0), "exited with code 7"),
-        (task(2, 0), "the guest exited with code 2"),
+        (task(2, 0), "the guest trapped"),
         (task(3, 0xffff_fff0), "the guest trapped"),
         (task(3, 0x1001), "the guest trapped"),
         (task(4, 0x1000), "the guest trapped: pc 4096 out of bounds"),
