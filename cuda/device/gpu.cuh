@@ -8,11 +8,13 @@
 #define UNROLL_BY_4 _Pragma("unroll 4")
 #define NO_UNROLL _Pragma("unroll 1")
 #define HOST_CHECK(condition)
+// Pointers that were read from memory would otherwise take the slower generic loads.
+#define ASSUME_GLOBAL(pointer) __builtin_assume(__isGlobal(pointer))
 
 /// A kernel may state `BLOCKS`, how many must fit a multiprocessor, to cap its registers.
 template <class Kernel> constexpr u32 resident_blocks() {
     if constexpr (requires { Kernel::BLOCKS; }) return Kernel::BLOCKS;
-    else return 1;
+    else return 0;
 }
 
 #define WARPSUM_KERNEL(name, ...)                                                                      \
@@ -46,6 +48,13 @@ DEVICE u32 reverse_word(u32 x) { return __brev(x); }
 DEVICE u32 leading_zeros(u32 x) { return __clz(x); }
 DEVICE u32 mul_high(u32 a, u32 b) { return __umulhi(a, b); }
 
+/// The lesser of x and x + offset, in one instruction. Hidden from the optimiser, whose time grows
+/// steeply with a chain of minima.
+DEVICE u32 least_with_offset(u32 x, u32 offset) {
+    asm("{ .reg .u32 moved; add.u32 moved, %0, %1; min.u32 %0, %0, moved; }" : "+r"(x) : "r"(offset));
+    return x;
+}
+
 /// sum + a * b. Written this way it stays one instruction; ptxas splits chains of `mad.wide`.
 DEVICE u64 mul_add_wide(u32 a, u32 b, u64 sum) {
     asm("{ .reg .u32 low, high; mov.b64 {low, high}, %0;"
@@ -54,13 +63,20 @@ DEVICE u64 mul_add_wide(u32 a, u32 b, u64 sum) {
     return sum;
 }
 
+/// The high word of sum + a * b, in one instruction.
+DEVICE u32 mul_add_high(u32 a, u32 b, u64 sum) {
+    u32 high;
+    asm("{ .reg .u32 low; mad.lo.cc.u32 low, %1, %2, %3; madc.hi.u32 %0, %1, %2, %4; }"
+        : "=r"(high) : "r"(a), "r"(b), "r"(u32(sum)), "r"(u32(sum >> 32)));
+    return high;
+}
+
 DEVICE i64 mul_wide_signed(i32 a, i32 b) {
     i64 product;
     asm("mul.wide.s32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
     return product;
 }
 
-/// The high word of sum + a * b, in one instruction.
 DEVICE i32 mul_add_high_signed(i32 a, i32 b, i64 sum) {
     i32 high;
     asm("{ .reg .s32 low; mad.lo.cc.s32 low, %1, %2, %3; madc.hi.s32 %0, %1, %2, %4; }"

@@ -13,9 +13,9 @@
 #define UNROLL _Pragma("GCC unroll 32")
 #define UNROLL_BY_4
 #define NO_UNROLL _Pragma("GCC unroll 1")
+#define ASSUME_GLOBAL(pointer)
 #define HOST_CHECK(condition) (__builtin_expect(!(condition), 0) ? host::fault(#condition) : void())
 
-namespace {
 namespace host {
 
 enum class Barrier : u32 { Warp, Block };
@@ -34,10 +34,11 @@ struct Running {
     u32 block, thread;
     const char *kernel;
 };
-thread_local Running running;
+inline thread_local Running running;
 
 struct Kernel;
-const Kernel *last_kernel;
+/// Each library has a list of its own.
+static const Kernel *last_kernel;
 
 struct Kernel {
     const char *name;
@@ -76,7 +77,6 @@ inline const u32 *exchange(u32 value) {
 }
 
 } // namespace host
-} // namespace
 
 extern "C" const void *WARPSUM_LIBRARY() { return host::last_kernel; }
 
@@ -127,7 +127,9 @@ DEVICE u32 reverse_word(u32 x) {
 }
 DEVICE u32 leading_zeros(u32 x) { return x ? __builtin_clz(x) : 32; }
 DEVICE u32 mul_high(u32 a, u32 b) { return u64(a) * b >> 32; }
+DEVICE u32 least_with_offset(u32 x, u32 offset) { return x < x + offset ? x : x + offset; }
 DEVICE u64 mul_add_wide(u32 a, u32 b, u64 sum) { return sum + u64(a) * b; }
+DEVICE u32 mul_add_high(u32 a, u32 b, u64 sum) { return (sum + u64(a) * b) >> 32; }
 DEVICE i64 mul_wide_signed(i32 a, i32 b) { return i64(a) * b; }
 DEVICE i32 mul_add_high_signed(i32 a, i32 b, i64 sum) { return (sum + i64(a) * b) >> 32; }
 

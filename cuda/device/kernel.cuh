@@ -44,6 +44,7 @@ template <class T> struct Span {
 
     DEVICE T &at(u64 i) const {
         HOST_CHECK(i < size);
+        ASSUME_GLOBAL(data);
         return data[i];
     }
     /// Values of 16 bytes, such as extension elements, move in one access.
@@ -58,10 +59,12 @@ template <class T> struct Span {
     /// Items i to i + N, which must start on a 16-byte boundary.
     template <u32 N> DEVICE Vector<Value, N> load(u64 i) const {
         HOST_CHECK(i + N <= size && u64(data + i) % 16 == 0);
+        ASSUME_GLOBAL(data);
         return *reinterpret_cast<const Vector<Value, N> *>(data + i);
     }
     template <u32 N> DEVICE void store(u64 i, const Vector<Value, N> &values) const {
         HOST_CHECK(i + N <= size && u64(data + i) % 16 == 0);
+        ASSUME_GLOBAL(data);
         *reinterpret_cast<Vector<Value, N> *>(data + i) = values;
     }
     DEVICE Span from(u64 start) const {

@@ -15,6 +15,7 @@ template <class F> struct Ext {
     friend DEVICE Ext operator-(Ext a, Ext b) { return {{a.c[0] - b.c[0], a.c[1] - b.c[1], a.c[2] - b.c[2], a.c[3] - b.c[3]}}; }
     friend DEVICE Ext operator-(Ext a) { return zero() - a; }
     friend DEVICE Ext operator*(Ext a, F b) { return {{a.c[0] * b, a.c[1] * b, a.c[2] * b, a.c[3] * b}}; }
+    friend DEVICE Ext operator*(Ext a, Constant b) { return {{a.c[0] * b, a.c[1] * b, a.c[2] * b, a.c[3] * b}}; }
 
     /// Put the factor that a loop reuses on the right: its multiples of W are then computed once.
     friend DEVICE Ext operator*(Ext a, Ext b) {
@@ -67,3 +68,7 @@ template <class F> DEVICE Ext<F> sum_of_products(Ext<F> a, Ext<F> b, Ext<F> c, E
 
 /// The line through (0, low) and (1, high), at r.
 template <class F> DEVICE Ext<F> fold(Ext<F> low, Ext<F> high, Ext<F> r) { return low + (high - low) * r; }
+
+template <class F> DEVICE Ext<F> from_lane(Ext<F> x, u32 source) {
+    return {{from_lane(x.c[0], source), from_lane(x.c[1], source), from_lane(x.c[2], source), from_lane(x.c[3], source)}};
+}

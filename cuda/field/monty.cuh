@@ -36,13 +36,15 @@ template <class Traits> struct Monty {
     }
 
     /// [0, 2p) to [0, p).
-    static DEVICE u32 below_p(u32 x) { return least(x, x - P); }
+    static DEVICE u32 below_p(u32 x) { return least_with_offset(x, -P); }
     /// (-p, p) to [0, p).
-    static DEVICE u32 non_negative(u32 x) { return least(x, x + P); }
+    static DEVICE u32 non_negative(u32 x) { return least_with_offset(x, P); }
     /// x / 2^32, for x < p * 2^32.
-    static DEVICE Monty reduce(u64 x) { return {non_negative(u32(x >> 32) - mul_high(u32(x) * P_INV, P))}; }
+    static DEVICE Monty reduce(u64 x) { return {below_p(mul_add_high(u32(x) * -P_INV, P, x))}; }
     /// The element whose word is congruent to a sum of up to 2^32 words.
     static DEVICE Monty of_word_sum(u64 sum) { return reduce(sum) * of(R); }
+    /// The same for up to 32 words, in fewer steps.
+    static DEVICE Monty of_small_word_sum(u64 sum) { return {below_p(u32(sum) - (u32(sum >> 16) * u32((1ull << 41) / P) >> 25) * P)}; }
 
     /// The element as a number in [0, p).
     DEVICE u32 number() const { return reduce(word).word; }
@@ -56,6 +58,8 @@ template <class Traits> struct Monty {
         return {below_p(a.word * b.value - mul_high(a.word, b.quotient) * P)};
     }
 };
+
+template <class Traits> DEVICE Monty<Traits> from_lane(Monty<Traits> x, u32 source) { return {shuffle(x.word, source)}; }
 
 /// For a field or its extension.
 template <class T> DEVICE T power(T base, u64 exponent) {

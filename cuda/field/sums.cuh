@@ -33,8 +33,41 @@ template <u32 THREADS, class F> DEVICE u64 block_totals(Ext<F> first, Ext<F> sec
     return total;
 }
 
-/// Adds every thread's two values to sums 0 and 1. The whole block must call, once.
-template <u32 THREADS, class F> DEVICE void block_add(Span<u64> sums, Ext<F> first, Ext<F> second) {
-    u64 total = block_totals<THREADS>(first, second);
-    if (thread_in_block() < 8) atomic_add(sums.at(thread_in_block()), total);
+/// The value of one sum.
+template <class F> DEVICE Ext<F> read_sum(Span<const u64> sums, u64 index) {
+    Ext<F> value;
+    UNROLL for (u32 k = 0; k < 4; k++) value.c[k] = F::of_word_sum(sums[4 * index + k]);
+    return value;
 }
+
+/// Two sums, to every lane, from the eight words that the first lanes hold.
+template <class F> DEVICE Vector<Ext<F>, 2> spread_totals(u64 total) {
+    F word = F::of_word_sum(total);
+    Vector<Ext<F>, 2> values;
+    UNROLL for (u32 k = 0; k < 8; k++) values[k / 4].c[k % 4] = from_lane(word, k);
+    return values;
+}
+
+/// Where the blocks of a launch leave two sums, for the last of them to act on. It starts as zeros,
+/// and is zeros again after each launch. One whole warp of each block calls.
+struct Meeting {
+    u64 words[8], arrived;
+
+    /// Lane k < 8 brings word k.
+    DEVICE void add(u64 total) {
+        if (lane() < 8) atomic_add(words[lane()], total);
+    }
+
+    /// Whether every other block has arrived. If so, all that they wrote before can be read.
+    DEVICE bool arrive() {
+        fence();
+        sync_warp();
+        if (shuffle(lane() ? 0 : atomic_add(arrived, 1), 0) + 1 < blocks_in_grid()) return false;
+        fence();
+        if (lane() == 0) arrived = 0;
+        return true;
+    }
+
+    /// To lane k < 8: word k.
+    DEVICE u64 take() { return lane() < 8 ? atomic_exchange(words[lane()], 0) : 0; }
+};

@@ -19,24 +19,73 @@ template <class F> struct DoubleArithmetic {
     /// To (-1.01 p, 1.01 p), keeping the sign.
     static DEVICE double shrink(double x) { return fused(mul_toward_zero(x, RECIPROCAL), -double(P), x); }
     static DEVICE double add(double a, double b) { return a + b; }
-
-    /// sum + x * FACTOR / 2^SHIFT.
-    template <int FACTOR, int SHIFT> static DEVICE double scale_add(double x, double sum) {
-        if constexpr (SHIFT == 0) {
-            return fused(x, FACTOR, sum);
-        } else {
-            static_assert(FACTOR * FACTOR == 1);
-            double whole = mul_nearest(x, double(FACTOR) / (1 << SHIFT)), rest = fused(whole, -FACTOR * double(1 << SHIFT), x);
-            return fused(rest, -FACTOR * double((P - 1) >> SHIFT), add_nearest(whole, sum));
-        }
-    }
+    static DEVICE double add_twice(double sum, double x) { return fused(x, 2, sum); }
 
     // The 4p in these constants makes any lane non-negative.
     static DEVICE double open_half(double x, const RoundConstants &c, u32 half, u32 i) { return x + c.opening[half][i]; }
-    static DEVICE double partial_sbox(double x, const RoundConstants &c, u32 round) { return seventh_power(x + c.partial_double[round], 0); }
     static DEVICE double full_sbox(double x, const RoundConstants &c, u32 round, u32 i) { return seventh_power(x, c.next[round][i]); }
 
+    /// Each lane costs one multiply-add a round. One that is divided by a small power of two keeps
+    /// its fraction, in the low bits of its number times UNIT; the others just grow. Either kind is
+    /// reduced only when it runs out of room.
+    static DEVICE void partial_rounds(double (&lanes)[WIDTH], const RoundConstants &c) {
+        for_indices<1, WIDTH>([&](auto i) {
+            if constexpr (is_divided(i.VALUE)) lanes[i.VALUE] = mul_nearest(lanes[i.VALUE], UNIT);
+        });
+        for_indices<0, ROUNDS>([&](auto round) { partial_round<round.VALUE>(lanes, c); });
+    }
+
   private:
+    static constexpr u32 ROUNDS = Design<F>::PARTIAL_ROUNDS;
+    static constexpr int FRACTION_BITS = 16;
+    static constexpr double UNIT = 1 << FRACTION_BITS;
+
+    static constexpr bool is_divided(u32 lane) {
+        return 0 < Design<F>::DIAGONAL[lane].shift && Design<F>::DIAGONAL[lane].shift <= FRACTION_BITS;
+    }
+
+    /// A larger power of two is inverted: 2^-shift = -(p - 1) / 2^shift, which is then small.
+    static constexpr double multiplier(u32 lane) {
+        auto [factor, shift] = Design<F>::DIAGONAL[lane];
+        return shift <= FRACTION_BITS ? double(factor) / (1 << shift) : -factor * double((F::P - 1) >> shift);
+    }
+
+    /// Whether the next round would drop a bit of the lane's fraction, or take it past 2^20 p.
+    static constexpr bool is_full_after(u32 lane, u32 round) {
+        if (is_divided(lane)) return (round + 1) % (FRACTION_BITS / Design<F>::DIAGONAL[lane].shift) == 0;
+        double growth = multiplier(lane) < 0 ? -multiplier(lane) : multiplier(lane), bound = 36;
+        bool full = false;
+        for (u32 done = 0; done <= round; done++) {
+            bound = (full ? 1.01 : bound) * growth + 1.01;
+            full = bound * growth + 1.01 > 1 << 20;
+        }
+        return full;
+    }
+
+    /// What x has beyond the nearest whole number of units, and that number.
+    static DEVICE double fraction(double x, double &whole) { return whole = mul_nearest(x, 1 / UNIT), fused(whole, -UNIT, x); }
+
+    template <u32 ROUND> static DEVICE void partial_round(double (&lanes)[WIDTH], const RoundConstants &c) {
+        constexpr double PER_UNIT = -double((F::P - 1) >> FRACTION_BITS);
+        lanes[0] = seventh_power(lanes[0] + c.partial_double[ROUND], 0);
+        // Adding to minus zero costs nothing.
+        double sums[2] = {-0.0, -0.0}, whole;
+        for_indices<1, WIDTH>([&](auto i) { sums[Index<is_divided(i.VALUE)>::VALUE] += lanes[i.VALUE]; });
+        double rest = fraction(sums[1], whole);
+        double sum = shrink(fused(rest, PER_UNIT, add_nearest(whole, sums[0])) + lanes[0]), sum_in_units = mul_nearest(sum, UNIT);
+
+        for_indices<0, WIDTH>([&](auto i) {
+            constexpr bool DIVIDED = is_divided(i.VALUE), LAST = ROUND + 1 == ROUNDS;
+            constexpr double MULTIPLIER = multiplier(i.VALUE);
+            double &lane = lanes[i.VALUE];
+            lane = fused(lane, MULTIPLIER, DIVIDED ? sum_in_units : sum);
+            if constexpr (i.VALUE > 0 && (LAST || is_full_after(i.VALUE, ROUND))) {
+                if constexpr (DIVIDED) rest = fraction(lane, whole);
+                lane = !DIVIDED ? shrink(lane) : LAST ? fused(rest, PER_UNIT, whole) : fused(rest, -double(F::P), lane);
+            }
+        });
+    }
+
     static constexpr u32 P = F::P, R_INV = F::plain_power(F::R, P - 2);
     static constexpr double RECIPROCAL = (1 - 0x1p-51) / P;
     /// Scaled so that a square of such products, plus 2^-148, has the quotient in its low word.

@@ -3,5 +3,6 @@
 
 HASH_KERNEL(HashRows)
 HASH_KERNEL(CompressPairs)
+FIELD_KERNEL(CompressLevels)
 FIELD_KERNEL(GatherOpenings)
 HASH_KERNEL(Grind)

@@ -1,11 +1,12 @@
 // Merkle trees over rows, and over levels, that lie in bit-reversed order.
 #pragma once
 #include "hash/arithmetic.cuh"
+#include "hash/warp.cuh"
 
 /// Hashes each row of a column-major matrix with an overwriting sponge and no padding.
 template <class F, u32 VARIANT> struct HashRows {
     using A = Arithmetic<F, VARIANT>;
-    static constexpr u32 THREADS = 256;
+    static constexpr u32 THREADS = 256, BLOCKS = 3;
     RoundConstants constants;
     Span<const F> matrix;
     Span<Digest<F>> digests;
@@ -43,6 +44,26 @@ template <class F, u32 VARIANT> struct CompressPairs {
         UNROLL for (u32 i = 0; i < RATE; i++) state.lanes[i] = A::load(left[i]), state.lanes[RATE + i] = A::load(right[i]);
         state.permute(constants);
         parents.set(parent, state.digest());
+    }
+};
+
+/// Up to six levels near the root, where there are too few nodes to give each a thread. A block
+/// takes one subtree, and a warp one node of it. The level of n nodes starts at n.
+template <class F> struct CompressLevels {
+    static constexpr u32 THREADS = 1024;
+    Span<const WarpPermutation<F>> permutation;
+    Span<Digest<F>> nodes;
+    u64 levels;
+
+    DEVICE void run() const {
+        NO_UNROLL for (u32 count = 1 << (levels - 1); count; count /= 2) {
+            if (warp_in_block() < count) {
+                u32 size = count * blocks_in_grid(), parent = warp_in_block() * blocks_in_grid() + block_in_grid();
+                F word = permutation.at(0).permute(nodes.at(2 * size + parent + lane() / RATE % 2 * size)[lane() % RATE]);
+                if (lane() < RATE) nodes.at(size + parent)[lane()] = word;
+            }
+            sync_block();
+        }
     }
 };
 

@@ -11,6 +11,15 @@ struct Diagonal {
     int factor, shift;
 };
 
+template <u32 N> struct Index {
+    static constexpr u32 VALUE = N;
+};
+
+/// Calls `body(Index<i>())` for each i from BEGIN to END, so that it can use i at compile time.
+template <u32 BEGIN, u32 END, class Body> DEVICE void for_indices(Body body) {
+    if constexpr (BEGIN < END) body(Index<BEGIN>()), for_indices<BEGIN + 1, END>(body);
+}
+
 /// What a field's permutation fixes besides its round constants. The S-box is x^7.
 template <class F> struct Design;
 
@@ -40,7 +49,7 @@ template <class A> struct Poseidon2 {
     DEVICE void permute(const RoundConstants &constants) {
         external_layer();
         NO_UNROLL for (u32 half = 0; half < 2; half++) {
-            if (half) partial_rounds(constants);
+            if (half) A::partial_rounds(lanes, constants);
             UNROLL for (u32 i = 0; i < WIDTH; i++) lanes[i] = A::open_half(lanes[i], constants, half, i);
             NO_UNROLL for (u32 round = half * FULL_ROUNDS / 2; round < (half + 1) * FULL_ROUNDS / 2; round++) {
                 UNROLL for (u32 i = 0; i < WIDTH; i++) lanes[i] = A::full_sbox(lanes[i], constants, round, i);
@@ -61,34 +70,12 @@ template <class A> struct Poseidon2 {
         UNROLL for (u32 i = 0; i < WIDTH; i += 4) {
             T a = lanes[i], b = lanes[i + 1], c = lanes[i + 2], d = lanes[i + 3];
             T ab = A::add(a, b), cd = A::add(c, d), all = A::add(ab, cd), with_b = A::add(all, b), with_d = A::add(all, d);
-            lanes[i] = A::add(with_b, ab), lanes[i + 1] = A::template scale_add<2, 0>(c, with_b);
-            lanes[i + 2] = A::add(with_d, cd), lanes[i + 3] = A::template scale_add<2, 0>(a, with_d);
+            lanes[i] = A::add(with_b, ab), lanes[i + 1] = A::add_twice(with_b, c);
+            lanes[i + 2] = A::add(with_d, cd), lanes[i + 3] = A::add_twice(with_d, a);
         }
         UNROLL for (u32 j = 0; j < 4; j++) {
             T column = A::add(A::add(lanes[j], lanes[j + 4]), A::add(lanes[j + 8], lanes[j + 12]));
             UNROLL for (u32 i = j; i < WIDTH; i += 4) lanes[i] = A::add(lanes[i], column);
         }
-    }
-
-    DEVICE void partial_rounds(const RoundConstants &constants) {
-        NO_UNROLL for (u32 round = 0; round < Design<F>::PARTIAL_ROUNDS; round++) {
-            lanes[0] = A::partial_sbox(lanes[0], constants, round);
-            T sum = lanes[1];
-            UNROLL for (u32 i = 2; i <= WIDTH; i++) sum = A::add(sum, lanes[i % WIDTH]);
-            internal_layer<0>(A::shrink(sum));
-            // Unreduced lanes grow fourfold a round at most; this keeps them below 2^51.
-            if (round % 7 == 5 || round == Design<F>::PARTIAL_ROUNDS - 1) shrink_growing<1>();
-        }
-    }
-
-    template <u32 I> DEVICE void internal_layer(T sum) {
-        constexpr Diagonal entry = Design<F>::DIAGONAL[I];
-        lanes[I] = A::template scale_add<entry.factor, entry.shift>(lanes[I], sum);
-        if constexpr (I + 1 < WIDTH) internal_layer<I + 1>(sum);
-    }
-
-    template <u32 I> DEVICE void shrink_growing() {
-        if constexpr (Design<F>::DIAGONAL[I].shift == 0) lanes[I] = A::shrink(lanes[I]);
-        if constexpr (I + 1 < WIDTH) shrink_growing<I + 1>();
     }
 };

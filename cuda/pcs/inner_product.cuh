@@ -1,9 +1,9 @@
 // The sumcheck of Σ f(y) * w(y).
 #pragma once
-#include "field/sums.cuh"
+#include "hash/transcript.cuh"
 
-/// Sums 0 and 1 get the round's polynomial at 1 and 2, after the last challenge is applied. The
-/// variant is twice Rust's `Basis`, plus one if there is such a challenge.
+/// Applies the last round's challenge, and sums this round's polynomial at 1 and 2. The block that
+/// finishes last sends it. The variant is twice Rust's `Basis`, plus one if there is such a challenge.
 ///
 /// In the basis of coefficients a pair (a, b) of f stands for a + bX, and a pair (c, d) of w for
 /// its dual: w(1) = d and w(0) + w(1) = c.
@@ -12,8 +12,10 @@ template <class F, u32 VARIANT> struct InnerProductRound {
     static constexpr bool COEFFICIENTS = VARIANT / 2, FOLD = VARIANT % 2;
     Span<const Ext<F>> f, w;
     Span<Ext<F>> folded_f, folded_w;
-    Span<u64> sums;
-    Ext<F> challenge;
+    Span<const Ext<F>> last_challenge;
+    Span<DeviceTranscript<F>> transcript;
+    /// With no `message` the launch only folds. With no `challenge`, grinding draws it afterwards.
+    Span<Ext<F>> message, challenge;
 
     /// A pair as its value at 0 and its slope.
     struct Line {
@@ -36,7 +38,7 @@ template <class F, u32 VARIANT> struct InnerProductRound {
                 if (place >= size) continue;
                 if constexpr (FOLD) {
                     Line a = line_of_f(f[2 * place], f[2 * place + 1]), b = line_of_w(w[2 * place], w[2 * place + 1]);
-                    fs[i] = a.constant + a.slope * challenge, ws[i] = b.constant + b.slope * challenge;
+                    fs[i] = a.constant + a.slope * last_challenge[0], ws[i] = b.constant + b.slope * last_challenge[0];
                     folded_f.set(place, fs[i]), folded_w.set(place, ws[i]);
                 } else {
                     fs[i] = f[place], ws[i] = w[place];
@@ -46,6 +48,23 @@ template <class F, u32 VARIANT> struct InnerProductRound {
             Ext<F> f_one = a.constant + a.slope;
             at_one.add(f_one, ws[1]), at_two.add(f_one + a.slope, ws[1] + b.slope);
         }
-        block_add<THREADS>(sums, at_one.value(), at_two.value());
+        if (message.size) send(block_totals<THREADS>(at_one.value(), at_two.value()));
+    }
+
+  private:
+    DEVICE void send(u64 total) const {
+        if (warp_in_block() > 0) return;
+        Meeting &meeting = transcript.at(0).meeting;
+        meeting.add(total);
+        if (!meeting.arrive()) return;
+        WarpTranscript<F> speaker = {transcript.at(0)};
+        Vector<Ext<F>, 2> values = spread_totals<F>(meeting.take());
+        speaker.observe(values[0]), speaker.observe(values[1]);
+        if (lane() == 0) message.store(0, values);
+        if (challenge.size) {
+            Ext<F> drawn = speaker.sample();
+            if (lane() == 0) challenge.set(0, drawn);
+        }
+        speaker.save();
     }
 };

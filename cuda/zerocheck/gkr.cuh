@@ -23,7 +23,6 @@ template <class F> struct Progress {
     Ext<F> challenge;
     /// The inverses of the point's coordinates.
     Ext<F> inverses[MAX_LAYERS];
-    u64 sums[8], finished_blocks;
 };
 
 /// Where a layer's sumcheck reads and writes.
@@ -80,10 +79,8 @@ template <class F> struct Speaker {
     /// The round's polynomial is bound * eq(x, X) * t(X) for a quadratic t. Lane k < 8 brings word k
     /// of t(0) - `offset` and of t's leading coefficient; the claim gives the rest.
     DEVICE Ext<F> round(u32 index, u64 total, Ext<F> offset) {
-        u32 word = F::of_word_sum(total).word;
-        Ext<F> constant, leading, x = sumcheck.point[index];
-        UNROLL for (u32 k = 0; k < 4; k++) constant.c[k] = {shuffle(word, k)}, leading.c[k] = {shuffle(word, 4 + k)};
-        constant = constant + offset;
+        Vector<Ext<F>, 2> sums = spread_totals<F>(total);
+        Ext<F> constant = sums[0] + offset, leading = sums[1], x = sumcheck.point[index];
         Ext<F> linear = (claim - constant) * progress.inverses[index] - leading;
         Ext<F> eq_constant = Ext<F>::one() - x, eq_slope = x - eq_constant;
 
@@ -119,12 +116,6 @@ template <class F> struct Speaker {
     DEVICE void save() const {
         transcript.save();
         if (lane() == 0) progress.claim = claim, progress.bound = bound;
-    }
-
-  private:
-    static DEVICE Ext<F> from_lane(Ext<F> x, u32 source) {
-        UNROLL for (u32 k = 0; k < 4; k++) x.c[k].word = shuffle(x.c[k].word, source);
-        return x;
     }
 };
 
@@ -192,15 +183,13 @@ template <class F, u32 VARIANT> struct LayerRound {
         u64 total = block_totals<THREADS>(constant.value() * eq, leading.value() * eq);
         if (warp_in_block() > 0) return;
 
-        if (lane() < 8) atomic_add(progress.sums[lane()], total);
-        fence();
-        sync_warp();
-        if (shuffle(lane() ? 0 : atomic_add(progress.finished_blocks, 1), 0) + 1 < blocks_in_grid()) return;
-        fence();
+        Meeting &meeting = progress.transcript.meeting;
+        meeting.add(total);
+        if (!meeting.arrive()) return;
         Speaker<F> speaker = {sumcheck};
-        Ext<F> r = speaker.round(index, lane() < 8 ? atomic_exchange(progress.sums[lane()], 0) : 0, progress.padding_term);
+        Ext<F> r = speaker.round(index, meeting.take(), progress.padding_term);
         speaker.save();
-        if (lane() == 0) progress.challenge = r, progress.finished_blocks = 0;
+        if (lane() == 0) progress.challenge = r;
     }
 };
 

@@ -36,7 +36,7 @@ template <class F> struct FourRows {
 
 /// One AIR's share of a launch: each of its units on each tile of its rows, a warp at a time.
 template <class F> struct Code {
-    /// Ends in a spare rule, which lets the machine read ahead.
+    /// Ends in a spare rule, which lets the machine read ahead. For generated code, its table.
     Span<const Rule> rules;
     Span<const Unit> units;
     Span<const F> scalars;

@@ -77,9 +77,9 @@ template <class F> struct UnivariateJob {
     u64 first_sum;
 };
 
-/// For each unit: Σ eq[run] * Σ weight * term, at the unit's point. A thread takes four runs.
-template <class F> struct SumUnivariate {
-    static constexpr u32 THREADS = Machine<F>::THREADS, BLOCKS = 6;
+/// For each unit: Σ eq[run] * Σ weight * term, at the unit's point.
+template <class F, class Evaluator> struct UnivariateSums {
+    static constexpr u32 THREADS = Machine<F>::THREADS, BLOCKS = Evaluator::BLOCKS;
     Machine<F> machine;
     Span<const UnivariateJob<F>> jobs;
     Span<const F> scratch;
@@ -87,24 +87,34 @@ template <class F> struct SumUnivariate {
 
     DEVICE void run() const {
         machine.for_each_item(jobs, [&](const UnivariateJob<F> &job, Unit unit, u32 tile) {
-            u32 log_tile = job.extension.log_tile, run = (tile << log_tile) + 4 * lane();
-            ExtSum<F> total;
-            if (4 * lane() < 1u << log_tile) {
-                Span<const F> inputs = scratch.from(job.extension.place(tile, unit.point, 0) + 4 * lane());
-                Span<const Ext<F>> weights = job.weights;
-                ExtSum<F> terms[4];
-                auto input = [&](u32 index) { return FourRows<F>::of(inputs.template load<4>(index << log_tile)); };
-                machine.template run<FourRows<F>>(job.code, unit, input, [&](Rule rule, Value<F> value) {
-                    Ext<F> weight = weights[rule.target];
-                    UNROLL for (u32 i = 0; i < 4; i++) terms[i].add(weight, value.c[i]);
-                });
-                UNROLL for (u32 i = 0; i < 4; i++)
-                    if (run + i < job.eq.size) total.add(terms[i].value(), job.eq[run + i]);
-            }
-            warp_add(sums, job.first_sum + unit.sum, total.value());
+            Span<const F> inputs = scratch.from(job.extension.place(tile, unit.point, 0));
+            Span<const Ext<F>> eq = job.eq.from(tile << job.extension.log_tile);
+            warp_add(sums, job.first_sum + unit.sum, Evaluator::sum_tile(machine, job, unit, inputs, eq));
         });
     }
 };
+
+/// A thread takes four neighbouring runs.
+template <class F> struct InterpretRuns {
+    static constexpr u32 BLOCKS = 6;
+
+    static DEVICE Ext<F> sum_tile(const Machine<F> &machine, const UnivariateJob<F> &job, Unit unit, Span<const F> inputs, Span<const Ext<F>> eq) {
+        u32 log_tile = job.extension.log_tile, run = 4 * lane();
+        if (run >= 1u << log_tile) return Ext<F>::zero();
+        Span<const Ext<F>> weights = job.weights;
+        ExtSum<F> terms[4], total;
+        auto input = [&](u32 index) { return FourRows<F>::of(inputs.template load<4>((index << log_tile) + run)); };
+        machine.template run<FourRows<F>>(job.code, unit, input, [&](Rule rule, Value<F> value) {
+            Ext<F> weight = weights[rule.target];
+            UNROLL for (u32 i = 0; i < 4; i++) terms[i].add(weight, value.c[i]);
+        });
+        UNROLL for (u32 i = 0; i < 4; i++)
+            if (run + i < eq.size) total.add(terms[i].value(), eq[run + i]);
+        return total.value();
+    }
+};
+
+template <class F> using SumUnivariate = UnivariateSums<F, InterpretRuns<F>>;
 
 template <class F> struct BindJob {
     u64 start;

@@ -1,6 +1,7 @@
 //! The project's chores: `cargo xtask --help`.
 
 mod bundle;
+mod chart;
 mod guests;
 mod kernels;
 
@@ -36,6 +37,11 @@ enum Task {
         /// For the benchmark; try --help
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
+    },
+    /// Draw docs/segments.svg
+    Chart {
+        /// What `bench --json` printed
+        results: PathBuf,
     },
     /// Compile the project's own guests with clang and lld
     Guests,
@@ -84,6 +90,7 @@ fn main() -> Result<()> {
         Task::Kernels { libraries } => kernels::report(&libraries),
         Task::Bundle { guests, no_tests } => bundle::build(guests.as_deref(), !no_tests),
         Task::Bench { arguments } => bench(&arguments),
+        Task::Chart { results } => chart::draw(&results),
         Task::Guests => guests::build(),
     }
 }

@@ -10,17 +10,28 @@ use warpsum_field::Matrix;
 use warpsum_hash::{Arithmetic, Poseidon2, RATE, WIDTH};
 
 use crate::{
-    Options,
+    Case, Options,
     measurement::{Figures, Measurement, Peer, median},
 };
 
 /// Any entry of a large test vector, without storing it.
-fn noise(index: usize) -> u32 {
+pub fn noise(index: usize) -> u32 {
     let mixed = (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     ((mixed ^ mixed >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 32) as u32
 }
 
-pub fn upload(stream: &Stream, options: &Options) -> Result<Measurement> {
+pub(crate) fn cases() -> Vec<Case<'static>> {
+    let hash = |name, arithmetic| {
+        Case::new(name, move |stream, options| hash_rows(stream, arithmetic, options))
+    };
+    vec![
+        Case::new("device/upload", upload),
+        hash("hash/rows", None),
+        hash("hash/rows-integer", Some(Arithmetic::Integer)),
+    ]
+}
+
+fn upload(stream: &Stream, options: &Options) -> Result<Measurement> {
     let words: Vec<u32> = (0..1 << 28).map(noise).collect();
     let ours = median(options.runs, || {
         let start = Instant::now();
@@ -34,7 +45,7 @@ pub fn upload(stream: &Stream, options: &Options) -> Result<Measurement> {
     Ok(Measurement { ours, peer: Peer::None, note: format!("1 GiB from a Vec at {rate:.1} GB/s") })
 }
 
-pub fn hash_rows(
+fn hash_rows(
     stream: &Stream,
     arithmetic: Option<Arithmetic>,
     options: &Options,

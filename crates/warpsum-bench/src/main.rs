@@ -1,24 +1,25 @@
 //! Times Warpsum, beside OpenVM's GPU prover when built with the `peer` feature.
 
+mod airs;
+mod job;
 mod kernels;
 mod measurement;
 #[cfg(feature = "peer")]
 mod peer;
-mod segment;
+mod segments;
 
-use std::path::PathBuf;
+use std::{env, path::PathBuf, process::Command};
 
 use anyhow::{Result, ensure};
 use clap::Parser;
 use warpsum_device::Stream;
-use warpsum_hash::Arithmetic;
-use warpsum_zkvm::{DEFAULT_LOG_HEIGHT, Input};
+use warpsum_zkvm::DEFAULT_LOG_HEIGHT;
 
-use crate::{measurement::Measurement, segment::SegmentCase};
+use crate::measurement::Measurement;
 
 /// Runs Warpsum's benchmarks on the device that WARPSUM_DEVICE names.
 #[derive(Parser)]
-pub struct Options {
+struct Options {
     /// Run only the cases whose names contain one of these
     filters: Vec<String>,
     /// The `benchmarks/guest` folder of OpenVM's repository, for the standard segment cases
@@ -33,7 +34,7 @@ pub struct Options {
     /// Its stacked height, as a power of two
     #[arg(long, value_name = "H", default_value_t = DEFAULT_LOG_HEIGHT, requires = "program")]
     log_height: usize,
-    /// Timed runs after one warm-up; the median is reported
+    /// Timed runs after the warm-up; the median is reported
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
     /// Leave OpenVM's prover out, as when profiling
@@ -42,51 +43,71 @@ pub struct Options {
     /// Print one line of JSON for each case
     #[arg(long)]
     json: bool,
+    /// Run this one case, in this process
+    #[arg(long, hide = true)]
+    only: Option<String>,
 }
 
-type Case<'a> = (String, Box<dyn FnOnce() -> Result<Measurement> + 'a>);
+struct Case<'a> {
+    name: String,
+    measure: Box<Measure<'a>>,
+}
 
-fn cases<'a>(stream: &'a Stream, options: &'a Options) -> Result<Vec<Case<'a>>> {
-    let hash = move |arithmetic| Box::new(move || kernels::hash_rows(stream, arithmetic, options));
-    let mut cases: Vec<Case<'a>> = vec![
-        ("device/upload".into(), Box::new(|| kernels::upload(stream, options))),
-        ("hash/rows".into(), hash(None)),
-        ("hash/rows-integer".into(), hash(Some(Arithmetic::Integer))),
-    ];
-    let mut segments = options.guests.as_deref().map_or(Ok(Vec::new()), SegmentCase::standard)?;
-    if let Some(program) = &options.program {
-        let input = options.input.as_deref().map(Input::from_argument).transpose()?;
-        segments.push(SegmentCase::custom(program, input.unwrap_or_default(), options.log_height));
+type Measure<'a> = dyn FnOnce(&Stream, &Options) -> Result<Measurement> + 'a;
+
+impl<'a> Case<'a> {
+    fn new(
+        name: impl Into<String>,
+        measure: impl FnOnce(&Stream, &Options) -> Result<Measurement> + 'a,
+    ) -> Self {
+        Self { name: name.into(), measure: Box::new(measure) }
     }
-    for segment in segments {
-        cases.push((segment.name(), Box::new(move || segment.measure(stream, options))));
-    }
-    cases.retain(|(name, _)| {
-        options.filters.is_empty() || options.filters.iter().any(|f| name.contains(f))
-    });
-    Ok(cases)
+}
+
+/// With these the peer's pool maps 16 GiB before `main`, and none while it proves.
+const PEER_POOL: [(&str, &str); 2] = [("VPMM_PAGE_SIZE", "4194304"), ("VPMM_PAGES", "4096")];
+
+/// Each case has a process and an empty kernel cache of its own, so its first proof is a cold one.
+fn run_apart(case: &str) -> Result<()> {
+    let cache = tempfile::tempdir()?;
+    let settings = PEER_POOL
+        .map(|(name, value)| (name, value.as_ref()))
+        .into_iter()
+        .chain([("WARPSUM_CACHE", cache.path())]);
+    let mut child = Command::new(env::current_exe()?);
+    child.args(["--only", case]).args(env::args_os().skip(1));
+    let status = child.envs(settings.filter(|(name, _)| env::var_os(name).is_none())).status()?;
+    ensure!(status.success(), "{case} failed ({status})");
+    Ok(())
 }
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    #[cfg(feature = "peer")]
-    peer::restart_with_its_pool_settings()?;
+    let mut cases =
+        kernels::cases().into_iter().chain(segments::cases(&options)).chain(airs::cases());
+    if let Some(Case { name, measure }) =
+        options.only.as_ref().and_then(|only| cases.find(|case| case.name == *only))
+    {
+        let stream = Stream::global()?;
+        let (measurement, device) = (measure(&stream, &options)?, &stream.device().info().name);
+        println!(
+            "{}",
+            if options.json {
+                measurement.json(&name, device).to_string()
+            } else {
+                measurement.table(&name, device)
+            }
+        );
+        return Ok(());
+    }
+
     if options.guests.is_none() {
         eprintln!("skipped: the standard segment cases need --guests");
     }
-
-    let stream = Stream::global()?;
-    eprintln!("device: {}", stream.device());
-    let cases = cases(&stream, &options)?;
+    let wanted = |case: &Case<'_>| {
+        options.filters.is_empty() || options.filters.iter().any(|f| case.name.contains(f))
+    };
+    let cases = Vec::from_iter(cases.filter(wanted));
     ensure!(!cases.is_empty(), "no case's name contains any of {:?}", options.filters);
-    for (name, measure) in cases {
-        let measurement = measure()?;
-        if options.json {
-            println!("{}", measurement.json(&name, &stream.device().info().name));
-        } else {
-            println!("{}", measurement.table(&name));
-        }
-        stream.device().trim()?;
-    }
-    Ok(())
+    cases.iter().try_for_each(|case| run_apart(&case.name))
 }

@@ -11,12 +11,17 @@ pub struct Figures {
     pub time: Duration,
     pub peak_bytes: Option<usize>,
     pub phases: Vec<(&'static str, Duration)>,
+    /// The first proof of the process.
+    pub first: Option<Duration>,
+    /// From the start of that proof until every generated kernel was compiled.
+    pub until_compiled: Option<Duration>,
 }
 
+#[cfg_attr(not(feature = "peer"), expect(dead_code))]
 pub enum Peer {
     None,
-    #[cfg_attr(not(feature = "peer"), expect(dead_code))]
     Measured(Figures),
+    Failed(String),
     /// The peer did not run; this is its time in milliseconds on an H100.
     Recorded(f64),
 }
@@ -56,7 +61,7 @@ impl Figures {
 impl Measurement {
     fn peer(&self) -> (Option<f64>, Option<&Figures>) {
         match &self.peer {
-            Peer::None => (None, None),
+            Peer::None | Peer::Failed(_) => (None, None),
             Peer::Measured(figures) => (Some(milliseconds(figures.time)), Some(figures)),
             Peer::Recorded(time) => (Some(*time), None),
         }
@@ -73,24 +78,29 @@ impl Measurement {
             "peer_peak_bytes": peer.and_then(|peer| peer.peak_bytes),
             "phases_ms": self.ours.phases_json(),
             "peer_phases_ms": peer.map(Figures::phases_json),
+            "first_ms": self.ours.first.map(milliseconds),
+            "peer_first_ms": peer.and_then(|peer| peer.first).map(milliseconds),
+            "until_compiled_ms": self.ours.until_compiled.map(milliseconds),
+            "peer_error": if let Peer::Failed(error) = &self.peer { Some(error) } else { None },
             "checked": true,
             "gpu": gpu,
             "note": self.note,
         })
     }
 
-    pub fn table(&self, case: &str) -> String {
+    pub fn table(&self, case: &str, gpu: &str) -> String {
         let row = |name: &str, ours: f64, theirs: Option<f64>| {
             let theirs = theirs.map(|theirs| format!("{theirs:>10.2}{:>8.2}x", theirs / ours));
             format!("  {name:<20}{ours:>10.2}{}\n", theirs.unwrap_or_default())
         };
         let (peer_ms, peer) = self.peer();
-        let heading = match self.peer {
+        let heading = match &self.peer {
             Peer::None => "",
             Peer::Measured(_) => "      peer",
+            Peer::Failed(error) => &format!("      peer failed: {error}"),
             Peer::Recorded(_) => "      peer (not run; recorded on an H100)",
         };
-        let mut table = format!("{case}: {}\n{:>32}{heading}\n", self.note, "warpsum");
+        let mut table = format!("{case}: {}, on {gpu}\n{:>32}{heading}\n", self.note, "warpsum");
         for (index, &(name, time)) in self.ours.phases.iter().enumerate() {
             table +=
                 &row(name, milliseconds(time), peer.map(|peer| milliseconds(peer.phases[index].1)));
@@ -98,6 +108,14 @@ impl Measurement {
         table += &row("whole, ms", milliseconds(self.ours.time), peer_ms);
         if let Some(peak) = self.ours.peak_gib() {
             table += &row("peak, GiB", peak, peer.and_then(Figures::peak_gib));
+        }
+        if let (Some(first), Some(until_compiled)) = (self.ours.first, self.ours.until_compiled) {
+            table += &row(
+                "first proof, ms",
+                milliseconds(first),
+                peer.and_then(|peer| peer.first).map(milliseconds),
+            );
+            table += &row("until compiled, s", until_compiled.as_secs_f64(), None);
         }
         table
     }

@@ -5,6 +5,7 @@
 //! `warpsum_device::library!`.
 
 mod architectures;
+mod flatten;
 
 use std::{
     env, fs, io,
@@ -50,6 +51,20 @@ pub fn build_library(library: &str) {
     }
 }
 
+/// In a build script: writes `cuda/<header>` and all that it includes as one file of the same name
+/// in `OUT_DIR`, for source that is compiled at run time.
+pub fn bundle_header(header: &str) {
+    let out = out_dir().join(Path::new(header).file_name().unwrap_or_default());
+    if let Err(error) = flatten::flatten(&sources(), header).and_then(|text| fs::write(out, text)) {
+        eprintln!("cannot bundle {header}: {error}");
+        std::process::exit(1);
+    }
+}
+
+fn out_dir() -> PathBuf {
+    env::var_os("OUT_DIR").unwrap_or_default().into()
+}
+
 fn try_build_library(library: &str) -> Result<(), Error> {
     // A library includes only those below it.
     let layers = LIBRARIES.iter().position(|&name| name == library).map_or(0, |index| index + 1);
@@ -67,7 +82,7 @@ fn try_build_library(library: &str) -> Result<(), Error> {
         .file(sources().join(library).join("kernels.cu"))
         .try_compile(&format!("warpsum_{library}_kernels"))?;
 
-    let fatbin = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default()).join("kernels.fatbin");
+    let fatbin = out_dir().join("kernels.fatbin");
     let switches = ["CARGO_FEATURE_CUDA", "DEP_WARPSUM_DEVICE_CUDA"];
     if switches.iter().any(|name| env::var_os(name).is_some()) {
         // Cargo hands this to the build scripts of the crates that depend on `warpsum-device`.

@@ -11,6 +11,16 @@ pub(crate) trait Backend: Send + Sync {
     fn queue(&self) -> Result<Box<dyn Queue>>;
     /// Returns unused pool memory to the system.
     fn trim(&self) -> Result<()>;
+    fn compiler(&self) -> Box<dyn Compiler>;
+}
+
+/// Turns kernel source into a library for one kind of device.
+pub(crate) trait Compiler: Send {
+    /// Everything besides the source that the result depends on. The first line is for people.
+    fn identity(&self) -> Result<String>;
+    fn compile(&self, source: &str) -> Result<Vec<u8>>;
+    /// `image` is what `compile` returned under the same identity.
+    fn load(&self, image: Vec<u8>) -> Result<Library>;
 }
 
 /// An ordered queue of work. For every unsafe method, each address must lie in a live allocation

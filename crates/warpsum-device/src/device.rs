@@ -1,12 +1,14 @@
 use std::{
     fmt,
     sync::{
-        Arc,
+        Arc, Mutex, PoisonError,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
 };
 
-use crate::{DeviceChoice, Error, Result, Stream, backend::Backend, host::Host};
+use crate::{
+    Compilation, CompileJob, DeviceChoice, Error, Result, Stream, backend::Backend, host::Host,
+};
 
 /// A GPU or the host, with a memory pool of its own. Clones share the pool.
 #[derive(Clone)]
@@ -18,6 +20,7 @@ struct Inner {
     in_use: AtomicUsize,
     peak: AtomicUsize,
     budget: AtomicUsize,
+    compilation: Mutex<Compilation>,
 }
 
 /// What a device is.
@@ -75,7 +78,8 @@ impl Device {
             },
         };
         let [in_use, peak, budget] = [0, 0, usize::MAX].map(AtomicUsize::new);
-        Ok(Self(Arc::new(Inner { backend, info, in_use, peak, budget })))
+        let compilation = Mutex::new(Compilation::from_env()?);
+        Ok(Self(Arc::new(Inner { backend, info, in_use, peak, budget, compilation })))
     }
 
     /// A new queue of work, which runs beside the device's other streams.
@@ -106,6 +110,34 @@ impl Device {
     /// Returns to the system the memory that the pool keeps for reuse.
     pub fn trim(&self) -> Result<()> {
         self.0.backend.trim()
+    }
+
+    /// When generated kernels are compiled. At first, what `WARPSUM_COMPILE` says.
+    pub fn compilation(&self) -> Compilation {
+        *self.0.compilation.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Changes when generated kernels are compiled.
+    pub fn set_compilation(&self, compilation: Compilation) {
+        *self.0.compilation.lock().unwrap_or_else(PoisonError::into_inner) = compilation;
+    }
+
+    /// What compiles generated kernels for this device.
+    pub fn compiler(&self) -> Result<String> {
+        self.0
+            .backend
+            .compiler()
+            .identity()
+            .map(|identity| identity.lines().next().unwrap_or_default().to_owned())
+    }
+
+    /// On a background thread, calls `generate` and compiles the source that it returns, if any.
+    /// The other half of its result is handed back with the library.
+    pub fn compile<T: Send + 'static>(
+        &self,
+        generate: impl FnOnce() -> Option<(String, T)> + Send + 'static,
+    ) -> CompileJob<T> {
+        CompileJob::start(self.0.backend.compiler(), generate)
     }
 
     /// Counts `bytes` against the budget if `allocate` then finds them.

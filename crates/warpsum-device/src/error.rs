@@ -58,6 +58,15 @@ pub enum Error {
         /// What is wrong.
         problem: String,
     },
+    /// `WARPSUM_COMPILE` names no mode.
+    #[error("{0:?} is not a mode of compilation; use background, eager or off")]
+    UnknownCompilation(String),
+    /// There is no compiler for generated kernels on this machine.
+    #[error("cannot compile kernels at run time: {0}")]
+    NoCompiler(String),
+    /// The compiler refused a generated kernel.
+    #[error("a generated kernel did not compile: {0}")]
+    Compile(String),
     /// Arguments of a size or shape that the operation does not take.
     #[error("{0}")]
     Shape(String),

@@ -36,30 +36,36 @@ impl Grid {
     }
 }
 
-/// The kernels of one folder of `cuda/`, compiled for each device. Made by [`library!`](crate::library!).
+pub(crate) type LastHostKernel = unsafe extern "C" fn() -> *const c_void;
+
+/// Compiled kernels: a folder of `cuda/` by [`library!`](crate::library!), or generated source by
+/// [`Device::compile`](crate::Device::compile).
 pub struct Library {
     #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
-    pub(crate) fatbin: &'static [u8],
-    last_host_kernel: unsafe extern "C" fn() -> *const c_void,
+    pub(crate) gpu_image: &'static [u8],
+    /// `None` for a library that was compiled at run time for a GPU alone.
+    pub(crate) last_host_kernel: Option<LastHostKernel>,
     by_name: OnceLock<HashMap<&'static str, &'static HostKernel>>,
 }
 
 impl Library {
     /// # Safety
-    /// Both arguments come from one run of `warpsum_build::build_library`.
+    /// Both arguments were compiled from the same source against `cuda/device/kernel.cuh`.
     #[doc(hidden)]
     pub const unsafe fn new(
-        fatbin: &'static [u8],
-        last_host_kernel: unsafe extern "C" fn() -> *const c_void,
+        gpu_image: &'static [u8],
+        last_host_kernel: Option<LastHostKernel>,
     ) -> Self {
-        Self { fatbin, last_host_kernel, by_name: OnceLock::new() }
+        Self { gpu_image, last_host_kernel, by_name: OnceLock::new() }
     }
 
     /// The host build of a kernel, which also describes its GPU build.
     pub(crate) fn find(&self, name: &str, argument_bytes: usize) -> Result<&'static HostKernel> {
         let by_name = self.by_name.get_or_init(|| {
             // SAFETY: by `new`, this is the end of a static list of `HostKernel`s.
-            let last = unsafe { (self.last_host_kernel)().cast::<HostKernel>().as_ref() };
+            let last = self
+                .last_host_kernel
+                .and_then(|last| unsafe { last().cast::<HostKernel>().as_ref() });
             std::iter::successors(last, |kernel| kernel.previous).map(|k| (k.name(), k)).collect()
         });
         let error = |problem| Error::Kernel { name: name.to_owned(), problem };
@@ -85,7 +91,7 @@ macro_rules! library {
             }
             let fatbin = include_bytes!(concat!(env!("OUT_DIR"), "/kernels.fatbin"));
             // SAFETY: this crate's build script made both.
-            unsafe { $crate::Library::new(fatbin, $symbol) }
+            unsafe { $crate::Library::new(fatbin, Some($symbol)) }
         };
     };
 }

@@ -17,6 +17,7 @@
 mod backend;
 mod buffer;
 mod choice;
+mod compile;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod device;
@@ -29,6 +30,7 @@ mod stream;
 
 pub use buffer::{Buffer, Span, SpanMut};
 pub use choice::DeviceChoice;
+pub use compile::{Compilation, CompileJob, cache_folder, compile_cubin, wait_for_compilers};
 pub use device::{Device, DeviceInfo, GpuInfo, MemoryUsage};
 pub use error::{Error, Result};
 pub use kernel::{Grid, Kernel, Library};

@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    Buffer, Device, DeviceChoice, Error, Grid, Kernel, Plain, Result, Span, SpanMut,
+    Buffer, Device, DeviceChoice, Error, Grid, Kernel, Library, Plain, Result, Span, SpanMut,
     backend::{Marker, Queue},
     ensure_shape,
 };
@@ -83,16 +83,33 @@ impl Stream {
 
     /// Runs a kernel.
     pub fn launch<K: Kernel>(&self, kernel: &K, grid: Grid) -> Result<()> {
-        self.launch_named(kernel, &K::name(), grid)
+        self.launch_from(K::library(), kernel, grid)
+    }
+
+    /// Runs another library's build of a kernel, which has the same name, arguments and threads.
+    pub fn launch_from<K: Kernel>(
+        &self,
+        library: &'static Library,
+        kernel: &K,
+        grid: Grid,
+    ) -> Result<()> {
+        self.launch_named(library, kernel, &K::name(), grid)
     }
 
     /// Runs one instance of a kernel that CUDA compiles for several values of a parameter.
     pub fn launch_variant<K: Kernel>(&self, kernel: &K, variant: usize, grid: Grid) -> Result<()> {
-        self.launch_named(kernel, &format!("{}_{variant}", K::name()), grid)
+        self.launch_named(K::library(), kernel, &format!("{}_{variant}", K::name()), grid)
     }
 
-    fn launch_named<K: Kernel>(&self, kernel: &K, name: &str, grid: Grid) -> Result<()> {
-        let entry = K::library().find(name, size_of::<K>())?;
+    fn launch_named<K: Kernel>(
+        &self,
+        library: &'static Library,
+        kernel: &K,
+        name: &str,
+        grid: Grid,
+    ) -> Result<()> {
+        let described_by = if library.last_host_kernel.is_some() { library } else { K::library() };
+        let entry = described_by.find(name, size_of::<K>())?;
         let blocks = grid.blocks(entry.threads as usize);
         ensure_shape!(blocks <= i32::MAX as usize, "{blocks} blocks are too many for {name}");
         if blocks == 0 {
@@ -100,7 +117,7 @@ impl Stream {
         }
         let arguments = std::ptr::from_ref(kernel).cast();
         // SAFETY: `K: Kernel` vouches that this is the struct that the entry takes.
-        unsafe { self.queue().launch(K::library(), entry, arguments, blocks as u32) }
+        unsafe { self.queue().launch(library, entry, arguments, blocks as u32) }
     }
 
     /// Lets this stream read a buffer that another stream made: later work here waits for the work

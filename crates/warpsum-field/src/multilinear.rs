@@ -66,9 +66,14 @@ pub struct EqSuffixes<F: DeviceField>(Buffer<Ext<F>>);
 impl<F: DeviceField> EqSuffixes<F> {
     /// Fills all the tables in one launch.
     pub fn new(stream: &Stream, point: &[Ext<F>]) -> Result<Self> {
+        Self::of_device_point(stream, stream.upload(point)?.span())
+    }
+
+    /// The same for a point that the host has not seen.
+    pub fn of_device_point(stream: &Stream, point: Span<'_, Ext<F>>) -> Result<Self> {
         let mut tables = stream.alloc(2 * table_len(point.len())?)?;
-        let (point, grid) = (stream.upload(point)?, Grid::Threads(tables.len()));
-        stream.launch(&FillEqSuffixes { point: point.span(), tables: tables.span_mut() }, grid)?;
+        let grid = Grid::Threads(tables.len());
+        stream.launch(&FillEqSuffixes { point, tables: tables.span_mut() }, grid)?;
         Ok(Self(tables))
     }
 

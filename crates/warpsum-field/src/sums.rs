@@ -1,7 +1,7 @@
 use std::marker::PhantomData;
 
 use p3_field::BasedVectorSpace;
-use warpsum_device::{Buffer, Result, SpanMut, Stream};
+use warpsum_device::{Buffer, Result, Span, SpanMut, Stream};
 
 use crate::{DeviceField, Ext};
 
@@ -21,6 +21,11 @@ impl<F: DeviceField> Sums<F> {
     /// The sums from number `first` on, for a kernel.
     pub fn from(&mut self, first: usize) -> SpanMut<'_, u64> {
         self.words.span_mut().slice(4 * first..)
+    }
+
+    /// Every sum, for a kernel that reads them.
+    pub fn span(&self) -> Span<'_, u64> {
+        self.words.span()
     }
 
     /// Waits for the stream, and returns the totals.

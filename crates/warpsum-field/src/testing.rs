@@ -1,4 +1,4 @@
-//! Seeded inputs for the tests of this crate and of those above it.
+//! Seeded inputs for tests and self-checks, in this crate and in those above it.
 
 use p3_field::BasedVectorSpace;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};

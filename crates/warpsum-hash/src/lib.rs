@@ -8,7 +8,7 @@ mod transcript;
 pub use merkle::{MerkleTree, Opening, Openings};
 pub use poseidon2::{Arithmetic, HashField, Poseidon2};
 pub use round_constants::RoundConstants;
-pub use transcript::{DeviceTranscript, Transcript};
+pub use transcript::{DeviceTranscript, StreamTranscript, Transcript};
 
 warpsum_device::library!(warpsum_hash_kernels);
 

@@ -3,7 +3,12 @@ use std::slice::ChunksExact;
 use warpsum_device::{Buffer, Grid, Result, Span, SpanMut, Stream, ensure_shape, kernel};
 use warpsum_field::{DeviceField, Matrix};
 
-use crate::{Digest, HashField, Poseidon2, RATE, round_constants::KernelConstants};
+use crate::{
+    Digest, HashField, Poseidon2, RATE,
+    round_constants::{KernelConstants, WarpPermutation},
+};
+
+const LEVELS_PER_BLOCK: u32 = 6;
 
 kernel! {
     unsafe struct HashRows<'a, F: DeviceField> {
@@ -18,6 +23,12 @@ kernel! {
         children: Span<'a, Digest<F>>,
         parents: SpanMut<'a, Digest<F>>,
         stride: u64,
+    }
+
+    unsafe struct CompressLevels<'a, F: DeviceField> {
+        permutation: Span<'a, WarpPermutation<F>>,
+        nodes: SpanMut<'a, Digest<F>>,
+        levels: u64,
     }
 
     unsafe struct GatherOpenings<'a, F: DeviceField> {
@@ -56,6 +67,33 @@ impl<F: HashField> Poseidon2<F> {
         let (constants, grid) = (self.kernel_constants(), Grid::Threads(parents.len()));
         let kernel = CompressPairs { constants, children, parents, stride: stride as u64 };
         stream.launch_variant(&kernel, self.variant(stream), grid)
+    }
+
+    /// Fills each level of `nodes` from the one below it.
+    fn fill_levels(&self, stream: &Stream, nodes: &mut Buffer<Digest<F>>) -> Result<()> {
+        let mut size = nodes.len() / 2;
+        while size > stream.device().info().resident_warps {
+            let (above, below) = nodes.span_mut().split_at(size);
+            self.compress_pairs(
+                stream,
+                below.into_shared().slice(..size),
+                above.slice(size / 2..),
+                size / 2,
+            )?;
+            size /= 2;
+        }
+        let permutation = stream.upload(&[self.for_warps()])?;
+        while size > 1 {
+            let levels = size.ilog2().min(LEVELS_PER_BLOCK);
+            size >>= levels;
+            let kernel = CompressLevels {
+                permutation: permutation.span(),
+                nodes: nodes.span_mut(),
+                levels: levels.into(),
+            };
+            stream.launch(&kernel, Grid::Blocks(size))?;
+        }
+        Ok(())
     }
 }
 
@@ -101,11 +139,7 @@ impl<F: HashField> MerkleTree<F> {
         let leaves = digests.len();
         let mut nodes = stream.alloc(2 * leaves)?;
         stream.copy(nodes.span_mut().slice(leaves..), digests.span())?;
-        for size in (0..leaves.ilog2()).rev().map(|level| 1 << level) {
-            let (above, below) = nodes.span_mut().split_at(2 * size);
-            let children = below.into_shared().slice(..2 * size);
-            poseidon2.compress_pairs(stream, children, above.slice(size..), size)?;
-        }
+        poseidon2.fill_levels(stream, &mut nodes)?;
         let root = stream.download(nodes.span().slice(1..2))?[0];
         Ok(Self { rows, nodes, log_group: log_group as u32, root })
     }

@@ -6,7 +6,10 @@ use p3_symmetric::Permutation;
 use warpsum_device::{Result, Stream, ensure_shape};
 use warpsum_field::DeviceField;
 
-use crate::{RoundConstants, WIDTH, round_constants::KernelConstants};
+use crate::{
+    RoundConstants, WIDTH,
+    round_constants::{KernelConstants, WarpPermutation},
+};
 
 /// A field with a Poseidon2 design in `cuda/hash/poseidon2.cuh`.
 pub trait HashField: DeviceField {
@@ -57,7 +60,7 @@ pub struct Poseidon2<F: HashField> {
 
 struct Shared<F: HashField> {
     permutation: F::Permutation,
-    constants: RoundConstants<F>,
+    for_warps: WarpPermutation<F>,
     for_kernels: KernelConstants,
 }
 
@@ -76,7 +79,8 @@ impl<F: HashField> Poseidon2<F> {
 
     fn with_constants(constants: RoundConstants<F>) -> Self {
         let (permutation, for_kernels) = (F::permutation(&constants), constants.for_kernels());
-        Self { shared: Arc::new(Shared { permutation, constants, for_kernels }), arithmetic: None }
+        let for_warps = constants.for_warps(Self::diagonal());
+        Self { shared: Arc::new(Shared { permutation, for_warps, for_kernels }), arithmetic: None }
     }
 
     /// Uses `arithmetic` on every device, in place of the faster one for each.
@@ -90,8 +94,8 @@ impl<F: HashField> Poseidon2<F> {
         self.shared.permutation.permute_mut(state);
     }
 
-    pub(crate) fn constants(&self) -> &RoundConstants<F> {
-        &self.shared.constants
+    pub(crate) fn for_warps(&self) -> WarpPermutation<F> {
+        self.shared.for_warps
     }
 
     pub(crate) fn kernel_constants(&self) -> KernelConstants {
@@ -99,7 +103,7 @@ impl<F: HashField> Poseidon2<F> {
     }
 
     /// The internal layer is this diagonal plus a matrix of ones.
-    pub(crate) fn diagonal() -> [F; WIDTH] {
+    fn diagonal() -> [F; WIDTH] {
         array::from_fn(|i| {
             let mut unit = array::from_fn(|j| F::from_bool(i == j));
             F::Layers::internal_linear_layer(&mut unit);

@@ -5,8 +5,8 @@ use warpsum_field::DeviceField;
 
 use crate::WIDTH;
 
-pub(crate) const FULL_ROUNDS: usize = 8;
-pub(crate) const MAX_PARTIAL_ROUNDS: usize = 20;
+const FULL_ROUNDS: usize = 8;
+const MAX_PARTIAL_ROUNDS: usize = 20;
 
 /// What each round of Poseidon2 adds before its S-boxes.
 #[derive(Clone, Debug)]
@@ -30,14 +30,27 @@ plain! {
     }
 }
 
+plain! {
+    /// The constants as `cuda/hash/warp.cuh` reads them.
+    pub(crate) struct WarpPermutation<F: DeviceField> {
+        full: [[F; WIDTH]; FULL_ROUNDS],
+        partial: [F; MAX_PARTIAL_ROUNDS],
+        diagonal: [F; WIDTH],
+    }
+}
+
 impl<F: DeviceField> RoundConstants<F> {
-    pub(crate) fn full(&self) -> [[F; WIDTH]; FULL_ROUNDS] {
+    fn full(&self) -> [[F; WIDTH]; FULL_ROUNDS] {
         let half = FULL_ROUNDS / 2;
         array::from_fn(|round| [&self.initial, &self.terminal][round / half][round % half])
     }
 
-    pub(crate) fn padded_partial(&self) -> [F; MAX_PARTIAL_ROUNDS] {
+    fn padded_partial(&self) -> [F; MAX_PARTIAL_ROUNDS] {
         array::from_fn(|round| self.partial.get(round).copied().unwrap_or_default())
+    }
+
+    pub(crate) fn for_warps(&self, diagonal: [F; WIDTH]) -> WarpPermutation<F> {
+        WarpPermutation { full: self.full(), partial: self.padded_partial(), diagonal }
     }
 
     pub(crate) fn for_kernels(&self) -> KernelConstants {

@@ -1,11 +1,14 @@
 use p3_field::BasedVectorSpace;
-use warpsum_device::{Grid, Result, SpanMut, Stream, ensure_shape, kernel, plain};
+use warpsum_device::{Buffer, Grid, Result, SpanMut, Stream, ensure_shape, kernel, plain};
 use warpsum_field::{DeviceField, Ext};
 
 use crate::{
     HashField, Poseidon2, RATE, WIDTH,
-    round_constants::{FULL_ROUNDS, KernelConstants, MAX_PARTIAL_ROUNDS},
+    round_constants::{KernelConstants, WarpPermutation},
 };
+
+/// Past this a field of 31 bits may hold no witness.
+const MAX_GRINDING_BITS: usize = 26;
 
 plain! {
     #[derive(Debug)]
@@ -20,18 +23,19 @@ plain! {
     /// A transcript as kernels advance it, with `WarpTranscript` in `cuda/hash/transcript.cuh`.
     pub struct DeviceTranscript<F: DeviceField> {
         sponge: Sponge<F>,
-        full: [[F; WIDTH]; FULL_ROUNDS],
-        partial: [F; MAX_PARTIAL_ROUNDS],
-        diagonal: [F; WIDTH],
+        permutation: WarpPermutation<F>,
+        /// The kernels' own, and zero between launches.
+        counters: [u64; 10],
+        witness: u32,
     }
 }
 
 kernel! {
     unsafe struct Grind<'a, F: DeviceField> {
         constants: KernelConstants,
-        least_found: SpanMut<'a, u32>,
-        sponge: Sponge<F>,
-        first: u32,
+        transcript: SpanMut<'a, DeviceTranscript<F>>,
+        witness: SpanMut<'a, F>,
+        challenge: SpanMut<'a, Ext<F>>,
         mask: u32,
     }
 }
@@ -90,38 +94,31 @@ impl<F: HashField> Transcript<F> {
         if bits == 0 {
             return Ok(F::ZERO);
         }
-        let p = F::ORDER_U32;
-        ensure_shape!(bits < F::bits(), "a proof of work of {bits} bits does not fit the field");
-        // A batch holds a witness 98 times in 100.
-        let batch = (4usize << bits).max(256);
-        let mut least_found = stream.upload(&[p])?;
-        for first in (0..p).step_by(batch) {
-            let kernel = Grind {
-                constants: self.poseidon2.kernel_constants(),
-                least_found: least_found.span_mut(),
-                sponge: self.sponge,
-                first,
-                mask: (1 << bits) - 1,
-            };
-            stream.launch_variant(&kernel, self.poseidon2.variant(stream), Grid::Threads(batch))?;
-            if let Some(witness) = F::from_canonical_checked(least_found.to_vec()?[0]) {
-                self.observe(&[witness]);
-                _ = self.sample();
-                return Ok(witness);
-            }
-        }
-        Err(warpsum_device::Error::Shape(format!("no element is a proof of work of {bits} bits")))
+        let mut witness = stream.alloc(1)?;
+        self.on_stream(stream)?.grind(bits, witness.span_mut(), SpanMut::EMPTY)?;
+        let witness = witness.to_vec()?[0];
+        self.observe(&[witness]);
+        _ = self.sample();
+        Ok(witness)
     }
 
     /// This transcript, for a kernel to continue.
     pub fn for_device(&self) -> DeviceTranscript<F> {
-        let constants = self.poseidon2.constants();
+        let permutation = self.poseidon2.for_warps();
         DeviceTranscript {
             sponge: self.sponge,
-            full: constants.full(),
-            partial: constants.padded_partial(),
-            diagonal: Poseidon2::diagonal(),
+            permutation,
+            counters: [0; _],
+            witness: F::ORDER_U32,
         }
+    }
+
+    /// This transcript in a buffer of its own, for kernels to continue.
+    pub fn on_stream(&self, stream: &Stream) -> Result<StreamTranscript<F>> {
+        Ok(StreamTranscript {
+            poseidon2: self.poseidon2.clone(),
+            state: stream.upload(&[self.for_device()])?,
+        })
     }
 
     /// Continues from where a kernel left off.
@@ -132,5 +129,47 @@ impl<F: HashField> Transcript<F> {
     fn duplex(&mut self) {
         self.poseidon2.permute(&mut self.sponge.state);
         (self.sponge.absorbed, self.sponge.available) = (0, RATE as u32);
+    }
+}
+
+/// A transcript that queued kernels advance, with no wait for the host between them.
+pub struct StreamTranscript<F: HashField> {
+    poseidon2: Poseidon2<F>,
+    state: Buffer<DeviceTranscript<F>>,
+}
+
+impl<F: HashField> StreamTranscript<F> {
+    /// For a kernel that speaks.
+    pub fn span_mut(&mut self) -> SpanMut<'_, DeviceTranscript<F>> {
+        self.state.span_mut()
+    }
+
+    /// Queues [`Transcript::grind`] for at least one bit, and then draws `challenge` unless it is empty.
+    pub fn grind(
+        &mut self,
+        bits: usize,
+        witness: SpanMut<'_, F>,
+        challenge: SpanMut<'_, Ext<F>>,
+    ) -> Result<()> {
+        ensure_shape!(
+            (1..=MAX_GRINDING_BITS).contains(&bits),
+            "a proof of work has {bits} bits; the limit is {MAX_GRINDING_BITS}"
+        );
+        ensure_shape!(!witness.is_empty(), "there is no room for the witness");
+        let (stream, constants) = (self.state.stream().clone(), self.poseidon2.kernel_constants());
+        let threads = (2 << bits).min(32 * stream.device().info().resident_warps);
+        let kernel = Grind {
+            constants,
+            transcript: self.state.span_mut(),
+            witness,
+            challenge,
+            mask: (1 << bits) - 1,
+        };
+        stream.launch_variant(&kernel, self.poseidon2.variant(&stream), Grid::Threads(threads))
+    }
+
+    /// Waits for the stream, and lets `transcript` continue from here.
+    pub fn finish(self, transcript: &mut Transcript<F>) -> Result<()> {
+        self.state.to_vec().map(|state| transcript.resume(&state[0]))
     }
 }

@@ -122,7 +122,7 @@ fn a_tree_needs_a_power_of_two_of_rows_that_fills_a_leaf() -> Result<()> {
 fn grinding_finds_the_least_witness_wherever_the_sponge_stands() -> Result<()> {
     let (stream, mut inputs) = (Stream::global()?, Inputs::new(4));
     for poseidon2 in both_arithmetics(&F::standard_constants()) {
-        // Enough trials that some need a second batch.
+        // Enough trials that some witnesses lie past the first batch of every warp.
         for trial in 0..200 {
             let (mut transcript, bits) = (Transcript::new(poseidon2.clone()), 1 + trial % 7);
             transcript.observe(&inputs.elements(trial % 17));

@@ -17,8 +17,9 @@ use crate::{
 
 type Key = StarkVerifyingKey<theirs::F, theirs::Digest>;
 
-/// The parts come in the order of a proof's openings: common, preprocessed, cached.
-pub(crate) fn dag(key: &Key) -> Result<Dag<F>, Error> {
+/// An AIR's constraints and interactions. The parts come in the order of a proof's openings:
+/// common, preprocessed, cached.
+pub fn dag(key: &Key) -> Result<Dag<F>, Error> {
     let (width, symbolic) = (&key.params.width, &key.symbolic_constraints);
     let widths =
         [width.common_main].into_iter().chain(width.preprocessed).chain(width.cached_mains.clone());

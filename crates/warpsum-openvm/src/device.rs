@@ -12,6 +12,7 @@ use openvm_stark_backend::{
 };
 use openvm_stark_sdk::config::baby_bear_poseidon2 as theirs;
 use warpsum_device::Stream;
+use warpsum_hash::Poseidon2;
 use warpsum_pcs::{Scheme, Shape, reduction::Claimed, whir};
 use warpsum_zerocheck::Trace;
 
@@ -20,18 +21,22 @@ use crate::{
     cast::{Cast, F, cast, cast_vec},
     error::deferred,
     proof,
-    transcript::POSEIDON2,
 };
 
 /// The [`ProverDevice`] of [`WarpsumEngine`](crate::WarpsumEngine). Clones share a stream.
 #[derive(Clone, Debug)]
 pub struct WarpsumDevice {
     pub(crate) params: SystemParams,
+    pub(crate) poseidon2: Poseidon2<F>,
     ready: Result<Arc<(Stream, Scheme<F>)>, Error>,
 }
 
 impl WarpsumDevice {
-    pub(crate) fn new(stream: warpsum_device::Result<Stream>, params: SystemParams) -> Self {
+    pub(crate) fn new(
+        stream: warpsum_device::Result<Stream>,
+        params: SystemParams,
+        poseidon2: Poseidon2<F>,
+    ) -> Self {
         let shape = Shape {
             log_skip: params.l_skip,
             log_height: params.log_stacked_height(),
@@ -39,8 +44,8 @@ impl WarpsumDevice {
             log_fold: params.k_whir(),
         };
         let with_scheme =
-            |stream| Scheme::new(&stream, shape, POSEIDON2.clone()).map(|s| Arc::new((stream, s)));
-        Self { params, ready: stream.and_then(with_scheme).map_err(Error::from) }
+            |stream| Scheme::new(&stream, shape, poseidon2.clone()).map(|s| Arc::new((stream, s)));
+        Self { params, ready: stream.and_then(with_scheme).map_err(Error::from), poseidon2 }
     }
 
     /// The stream that proofs run on, or why the engine could not be set up.

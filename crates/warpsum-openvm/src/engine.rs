@@ -4,8 +4,12 @@ use openvm_stark_backend::{
     prover::{Coordinator, DeviceMultiStarkProvingKey, Prover, ProvingContext},
 };
 use warpsum_device::Stream;
+use warpsum_hash::{Arithmetic, Poseidon2, Transcript};
 
-use crate::{Config, Error, WarpsumBackend, WarpsumDevice, WarpsumTranscript, check::check_traces};
+use crate::{
+    Config, Error, WarpsumBackend, WarpsumDevice, WarpsumTranscript, cast::F, check::check_traces,
+    transcript::POSEIDON2,
+};
 
 /// A [`StarkEngine`] that proves on a Warpsum device.
 ///
@@ -20,15 +24,29 @@ pub struct WarpsumEngine {
 impl WarpsumEngine {
     /// An engine that proves on `stream`.
     pub fn on(stream: &Stream, params: SystemParams) -> Result<Self, Error> {
-        let engine = Self::with_stream(Ok(stream.clone()), params);
-        engine.device.stream()?;
-        Ok(engine)
+        Self::with_stream(Ok(stream.clone()), params, POSEIDON2.clone()).checked()
     }
 
-    fn with_stream(stream: warpsum_device::Result<Stream>, params: SystemParams) -> Self {
+    /// The same engine, hashing with `arithmetic` whichever is faster on its device.
+    pub fn with_arithmetic(self, arithmetic: Arithmetic) -> Result<Self, Error> {
+        let (stream, poseidon2) =
+            (self.device.stream()?.clone(), POSEIDON2.clone().with_arithmetic(arithmetic));
+        Self::with_stream(Ok(stream), self.device.params, poseidon2).checked()
+    }
+
+    fn checked(self) -> Result<Self, Error> {
+        self.device.stream()?;
+        Ok(self)
+    }
+
+    fn with_stream(
+        stream: warpsum_device::Result<Stream>,
+        params: SystemParams,
+        poseidon2: Poseidon2<F>,
+    ) -> Self {
         Self {
             config: Config::default_from_params(params.clone()),
-            device: WarpsumDevice::new(stream, params),
+            device: WarpsumDevice::new(stream, params, poseidon2),
         }
     }
 }
@@ -40,7 +58,7 @@ impl StarkEngine for WarpsumEngine {
     type TS = WarpsumTranscript;
 
     fn new(params: SystemParams) -> Self {
-        Self::with_stream(Stream::global(), params)
+        Self::with_stream(Stream::global(), params, POSEIDON2.clone())
     }
 
     fn config(&self) -> &Config {
@@ -52,7 +70,7 @@ impl StarkEngine for WarpsumEngine {
     }
 
     fn initial_transcript(&self) -> WarpsumTranscript {
-        WarpsumTranscript::default()
+        WarpsumTranscript(Transcript::new(self.device.poseidon2.clone()))
     }
 
     fn prover_from_transcript(

@@ -30,6 +30,7 @@ mod transcript;
 mod transport;
 
 pub use backend::{AirRules, DeviceTrace, PcsData, WarpsumBackend};
+pub use dag::dag;
 pub use device::WarpsumDevice;
 pub use engine::WarpsumEngine;
 pub use error::Error;

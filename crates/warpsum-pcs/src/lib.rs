@@ -13,6 +13,6 @@ mod stacked;
 pub mod whir;
 
 pub use commit::{Commitment, Scheme, Shape};
-pub use inner_product::{Basis, InnerProduct};
+pub use inner_product::{Basis, InnerProduct, Round};
 
 warpsum_device::library!(warpsum_pcs_kernels);

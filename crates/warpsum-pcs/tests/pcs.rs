@@ -13,9 +13,10 @@ use warpsum_field::{
     univariate::{LagrangeBasis, dot},
 };
 use warpsum_hash::{MerkleTree, Poseidon2, Transcript};
-use warpsum_pcs::{Basis, InnerProduct, Scheme, Shape, reduction::Claimed, whir};
+use warpsum_pcs::{Basis, InnerProduct, Round, Scheme, Shape, reduction::Claimed, whir};
 
 type Ext = warpsum_field::Ext<F>;
+type Message = Vec<F>;
 
 /// Each entry becomes the sum of those whose indices are subsets of its own.
 fn subset_sums<T: PrimeCharacteristicRing + Copy>(values: &[T]) -> Vec<T> {
@@ -25,7 +26,7 @@ fn subset_sums<T: PrimeCharacteristicRing + Copy>(values: &[T]) -> Vec<T> {
 }
 
 /// Matrices of mixed heights, and the message of each stacked column by the definition.
-fn matrices_and_messages(stream: &Stream, shape: Shape) -> Result<(Vec<Matrix<F>>, Vec<Vec<F>>)> {
+fn matrices_and_messages(stream: &Stream, shape: Shape) -> Result<(Vec<Matrix<F>>, Vec<Message>)> {
     let (mut inputs, mut matrices, mut stacked) =
         (Inputs::new(shape.log_skip as u64), Vec::new(), Vec::new());
     let run = 1 << shape.log_skip;
@@ -122,18 +123,25 @@ fn both_bases_give_the_messages_of_the_direct_sumcheck() -> Result<()> {
             table.chunks(2).map(|pair| dot(&LagrangeBasis::of_integers(1).weights(x), pair)),
         )
     };
-    while f.len() > 1 {
-        let (expected, challenge) =
-            ([Ext::ONE, Ext::TWO].map(|x| dot(&bind(&f, x), &bind(&w, x))), inputs.challenge());
-        for product in &mut products {
-            assert_eq!(product.message()?, expected);
-            product.bind(challenge)?;
+    let mut transcript = Transcript::new(Poseidon2::standard());
+    for (count, bits) in [(3, 0), (0, 0), (1, 6), (6, 2)] {
+        let mut transcripts = [transcript.clone(), transcript.clone()];
+        let mut expected = Vec::new();
+        for _ in 0..count {
+            let message = [Ext::ONE, Ext::TWO].map(|x| dot(&bind(&f, x), &bind(&w, x)));
+            transcript.observe_ext(&message);
+            let (witness, challenge) = (transcript.grind(&stream, bits)?, transcript.sample_ext());
+            (f, w) = (bind(&f, challenge), bind(&w, challenge));
+            expected.push(Round { message, witness, challenge });
         }
-        (f, w) = (bind(&f, challenge), bind(&w, challenge));
+        for (product, own) in products.iter_mut().zip(&mut transcripts) {
+            assert_eq!(product.prove(count, bits, own)?, expected);
+            assert_eq!(own.sample(), transcript.clone().sample());
+        }
     }
     for product in &mut products {
-        assert_eq!(stream.download(product.tables()?.0)?, f);
-        assert!(matches!(product.bind(Ext::ONE), Err(Error::Shape(_))));
+        assert_eq!(stream.download(product.f())?, f);
+        assert!(matches!(product.prove(1, 0, &mut transcript), Err(Error::Shape(_))));
     }
     Ok(())
 }

@@ -128,6 +128,8 @@ pub enum Error {
     NoSuchScalar { node: NodeId, kind: &'static str, index: usize, count: usize },
     #[error("a constraint or interaction names node {node}, and there are {count}")]
     NoSuchNode { node: NodeId, count: usize },
+    #[error("monomial {0} points outside its program")]
+    BadMonomial(usize),
 }
 
 impl<F: Field> Dag<F> {

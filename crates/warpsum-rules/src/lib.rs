@@ -1,5 +1,6 @@
 //! Compiles an AIR's constraint DAG to rules: a flat list of small instructions that a GPU thread
-//! runs for each row. This crate needs no device.
+//! runs for each row. The same lowering gives CUDA [`Source`], and [`Monomials`] expand the same
+//! terms. This crate needs no device.
 //!
 //! ```
 //! use p3_baby_bear::BabyBear;
@@ -16,10 +17,15 @@
 
 mod dag;
 mod lowering;
+mod monomials;
 mod program;
 mod rule;
+mod shapes;
+mod source;
 
 pub use dag::{Column, Dag, Error, Input, Interaction, MAX_NODES, Node, NodeId, Scalar, Selector};
-pub use lowering::Rules;
+pub use lowering::{Rules, Schedule};
+pub use monomials::{MAX_PRODUCTS, Monomial, Monomials};
 pub use program::{Channel, Class, Program};
 pub use rule::{EncodedRule, Op, Operand, Rule, Sink};
+pub use source::{MAX_GENERATED_RULES, Source};

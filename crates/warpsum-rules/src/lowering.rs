@@ -11,8 +11,18 @@ use crate::{Node, NodeId, Op, Operand, Rule, Sink};
 /// A block may end once it has this many rules. Short blocks spread a wide, short trace over the
 /// GPU; long ones compute less twice.
 const BLOCK_RULES: usize = 96;
-/// A block goes on while its next outputs share more than this many rules with it.
-const WORTH_SHARING: usize = BLOCK_RULES / 8;
+/// A block goes on while its next outputs would repeat a quarter of it, or this many rules.
+const MOST_REPEATED: usize = 256;
+
+/// What rules do about an input that they use more than once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Schedule {
+    /// Read it again. This takes the fewest rules and slots.
+    #[default]
+    Reload,
+    /// Read it once in a block and keep it in a slot, for where a load is dear or slots are cheap.
+    KeepInputs,
+}
 
 /// A list of rules, in blocks that can run in any order or side by side.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +36,7 @@ pub struct Rules {
 }
 
 /// A DAG with what the lowering needs to know of each node.
+#[derive(Clone, Debug)]
 pub(crate) struct Graph<F> {
     pub(crate) nodes: Vec<Node<F>>,
     /// For a node that is an input or a scalar, where rules find it.
@@ -43,6 +54,7 @@ struct Step {
 
 pub(crate) struct Lowering<'a, F> {
     graph: &'a Graph<F>,
+    schedule: Schedule,
     done: Rules,
     /// The open block, which starts at the end of `done`.
     steps: Vec<Step>,
@@ -53,9 +65,9 @@ pub(crate) struct Lowering<'a, F> {
 }
 
 impl<'a, F> Lowering<'a, F> {
-    pub(crate) fn new(graph: &'a Graph<F>) -> Self {
+    pub(crate) fn new(graph: &'a Graph<F>, schedule: Schedule) -> Self {
         let positions = vec![None; graph.nodes.len()];
-        Self { graph, done: Rules::default(), steps: Vec::new(), repeated: 0, positions }
+        Self { graph, schedule, done: Rules::default(), steps: Vec::new(), repeated: 0, positions }
     }
 
     /// Adds outputs that stay in one block and in this order. Returns the position of the last.
@@ -104,16 +116,25 @@ impl<'a, F> Lowering<'a, F> {
         self.positions[node]?.checked_sub(self.done.rules.len())
     }
 
+    fn needs_step(&self, node: NodeId) -> bool {
+        match self.graph.leaves[node] {
+            Some(Operand::Input(_)) => self.schedule == Schedule::KeepInputs,
+            leaf => leaf.is_none(),
+        }
+    }
+
     fn shares_much(&self, outputs: &[(NodeId, Sink)]) -> bool {
         let mut pending: Vec<NodeId> = outputs.iter().map(|&(node, _)| node).collect();
-        let (mut seen, mut shared) = (HashSet::new(), 0);
-        while let Some(node) = pending.pop().filter(|_| shared <= WORTH_SHARING) {
+        let (mut seen, mut shared, limit) =
+            (HashSet::new(), 0, MOST_REPEATED.min(self.steps.len() / 4));
+        while let Some(node) = pending.pop().filter(|_| shared <= limit) {
             if seen.insert(node) {
-                shared += usize::from(self.step_of(node).is_some());
+                shared +=
+                    usize::from(self.step_of(node).is_some() && self.graph.leaves[node].is_none());
                 pending.extend(self.graph.nodes[node].operands());
             }
         }
-        shared > WORTH_SHARING
+        shared > limit
     }
 
     /// Adds the steps that `root` still lacks, the operand with more live values first.
@@ -121,7 +142,7 @@ impl<'a, F> Lowering<'a, F> {
         let Graph { nodes, leaves, pressure } = self.graph;
         let mut pending = vec![root];
         while let Some(&node) = pending.last() {
-            let lacking = |&node: &NodeId| leaves[node].is_none() && self.step_of(node).is_none();
+            let lacking = |&node: &NodeId| self.needs_step(node) && self.step_of(node).is_none();
             if !lacking(&node) {
                 pending.pop();
                 continue;
@@ -139,7 +160,7 @@ impl<'a, F> Lowering<'a, F> {
                 Node::Mul(a, b) if is_scalar(a) => (Op::Scale, b, Some(a)),
                 Node::Mul(a, b) => (Op::Mul, a, Some(b)),
                 Node::Neg(a) => (Op::Neg, a, None),
-                _ => unreachable!("every other node is a leaf"),
+                _ => (Op::Copy, node, None),
             };
             let earlier = self.positions[node].replace(self.done.rules.len() + self.steps.len());
             self.repeated += usize::from(earlier.is_some());
@@ -149,17 +170,22 @@ impl<'a, F> Lowering<'a, F> {
 
     /// Low slots are the fast ones, so each value takes the lowest that is free.
     fn assign_slots(&self) -> Vec<Rule> {
-        let sources = |step: &Step| step.operands.map(|node| node.and_then(|n| self.step_of(n)));
+        // The step that loads an input is its own operand, and has no source.
+        let sources = |user: usize| {
+            self.steps[user]
+                .operands
+                .map(|node| self.step_of(node?).filter(|&source| source < user))
+        };
         let mut last_use = vec![0; self.steps.len()];
-        for (user, step) in self.steps.iter().enumerate() {
-            sources(step).into_iter().flatten().for_each(|source| last_use[source] = user);
+        for user in 0..self.steps.len() {
+            sources(user).into_iter().flatten().for_each(|source| last_use[source] = user);
         }
 
         let mut held: Vec<Option<u32>> = vec![None; self.steps.len()];
         let (mut free, mut unused) = (BinaryHeap::new(), 0..);
         let mut rules = Vec::with_capacity(self.steps.len());
         for (position, step) in self.steps.iter().enumerate() {
-            let sources = sources(step);
+            let sources = sources(position);
             let operands = [0, 1].map(|i| match sources[i] {
                 Some(source) if source + 1 < position => held[source].map(Operand::Slot),
                 Some(_) => None,

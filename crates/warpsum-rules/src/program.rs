@@ -9,7 +9,7 @@ use std::{
 use p3_field::{Field, PrimeCharacteristicRing};
 
 use crate::{
-    Dag, Error, Input, Node, NodeId, Operand, Rules, Scalar, Sink,
+    Dag, Error, Input, Node, NodeId, Operand, Rules, Scalar, Schedule, Sink,
     lowering::{Graph, Lowering},
 };
 
@@ -41,6 +41,9 @@ pub struct Class {
 /// A compiled DAG.
 #[derive(Clone, Debug)]
 pub struct Program<F> {
+    pub(crate) graph: Graph<F>,
+    /// The node of each term.
+    pub(crate) term_nodes: Vec<NodeId>,
     inputs: Vec<Input>,
     scalars: Vec<Scalar<F>>,
     sums: Rules,
@@ -74,6 +77,11 @@ impl<T: Copy + Eq + Hash> Numbering<T> {
 impl<F: Field> Program<F> {
     /// Checks and compiles a DAG, in time and memory linear in its size.
     pub fn compile(dag: &Dag<F>) -> Result<Self, Error> {
+        Self::compile_with(dag, Schedule::default())
+    }
+
+    /// As [`compile`](Self::compile), with a choice of schedule.
+    pub fn compile_with(dag: &Dag<F>, schedule: Schedule) -> Result<Self, Error> {
         dag.validate()?;
         // A bus is one more field of its messages.
         let (mut nodes, mut buses) = (dag.nodes.clone(), Numbering::new());
@@ -97,13 +105,15 @@ impl<F: Field> Program<F> {
                 .number(node);
         }
 
-        let (mut sums, mut classes) = (Lowering::new(&graph), Vec::new());
-        let (mut terms, mut term_positions) = (HashMap::new(), Vec::new());
+        let (mut sums, mut classes) = (Lowering::new(&graph, schedule), Vec::new());
+        let (mut terms, mut term_nodes, mut term_positions) =
+            (HashMap::new(), Vec::new(), Vec::new());
         for ((channel, degree), members) in members {
             let (first_term, first_block) = (terms.len(), sums.end_block());
             for node in members.values {
                 term_positions.push(sums.push(&[(node, Sink::Weigh(terms.len() as u32))]));
                 terms.insert((channel, node), terms.len());
+                term_nodes.push(node);
             }
             let (terms, blocks) = (first_term..terms.len(), first_block..sums.end_block());
             classes.push(Class { channel, degree, terms, blocks });
@@ -111,7 +121,7 @@ impl<F: Field> Program<F> {
         let terms_of =
             |channel, nodes: &[NodeId]| nodes.iter().map(|&n| terms[&(channel, n)]).collect();
 
-        let (mut fractions, mut interaction_terms) = (Lowering::new(&graph), Vec::new());
+        let (mut fractions, mut interaction_terms) = (Lowering::new(&graph, schedule), Vec::new());
         for (index, (interaction, message)) in (0..).zip(dag.interactions.iter().zip(&messages)) {
             let fields = (0..).zip(message).map(|(power, &node)| (node, Sink::Weigh(power)));
             fractions
@@ -129,6 +139,8 @@ impl<F: Field> Program<F> {
             constraint_terms: terms_of(Channel::Constraints, &dag.constraints),
             interaction_terms,
             fractions: fractions.finish(),
+            term_nodes,
+            graph,
         })
     }
 

@@ -1,7 +1,7 @@
 //! One instruction, and its encoding. `cuda/zerocheck/rules.cuh` is the machine that runs it.
 
 /// What a rule computes from its operands a and b.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Op {
     /// a
     Copy,
@@ -18,7 +18,7 @@ pub enum Op {
 }
 
 /// Where a rule finds a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Operand {
     /// The result of the rule before, which is still in registers. Also stands for no operand.
     Previous,
@@ -31,7 +31,7 @@ pub enum Operand {
 }
 
 /// How a result leaves the machine, which has one running sum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Sink {
     /// The result, times the weight with this index, joins the sum.
     Weigh(u32),
@@ -40,7 +40,7 @@ pub enum Sink {
 }
 
 /// One instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Rule {
     /// What to compute.
     pub op: Op,

@@ -6,16 +6,16 @@ use p3_baby_bear::BabyBear as F;
 use p3_field::PrimeCharacteristicRing;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng};
 use warpsum_rules::{
-    Channel, Column, Dag, Error, Input, Interaction, Node, Op, Operand, Program, Rule, Rules,
-    Scalar, Selector, Sink,
+    Channel, Column, Dag, Error, Input, Interaction, Monomial, Monomials, Node, Op, Operand,
+    Program, Rule, Rules, Scalar, Schedule, Selector, Sink, Source,
 };
 
 fn column(index: usize) -> Node<F> {
     Node::Column(Column { part: 0, index, next: false })
 }
 
-fn random_dag(rng: &mut Rng) -> Dag<F> {
-    let size = rng.random_range(1..2000);
+fn random_dag(rng: &mut Rng, most_nodes: usize) -> Dag<F> {
+    let size = rng.random_range(1..most_nodes);
     let reach = [3, 30, size][rng.random_range(0..3)];
     let mut nodes = Vec::new();
     for id in 0..size {
@@ -117,8 +117,14 @@ fn dot(weights: &[F], values: impl Iterator<Item = F>) -> F {
     weights.iter().zip(values).map(|(&weight, value)| weight * value).sum()
 }
 
+/// Checks both schedules, and returns the program that reloads.
 fn check_against_the_walk(dag: &Dag<F>, rng: &mut Rng) -> Program<F> {
-    let program = Program::compile(dag).unwrap();
+    check_schedule(dag, Schedule::KeepInputs, rng);
+    check_schedule(dag, Schedule::Reload, rng)
+}
+
+fn check_schedule(dag: &Dag<F>, schedule: Schedule, rng: &mut Rng) -> Program<F> {
+    let program = Program::compile_with(dag, schedule).unwrap();
     let row = Row::random(dag, &program, rng);
     let mut draw = |count: usize| -> Vec<F> { (0..count).map(|_| rng.random()).collect() };
     let (lambdas, etas) = (draw(dag.constraints.len()), draw(dag.interactions.len()));
@@ -152,7 +158,7 @@ fn check_against_the_walk(dag: &Dag<F>, rng: &mut Rng) -> Program<F> {
 fn rules_agree_with_a_direct_walk_on_random_dags() {
     let mut rng = Rng::seed_from_u64(1);
     for _ in 0..300 {
-        check_against_the_walk(&random_dag(&mut rng), &mut rng);
+        check_against_the_walk(&random_dag(&mut rng, 2000), &mut rng);
     }
 }
 
@@ -177,8 +183,8 @@ fn a_deep_chain_of_constraints_needs_no_stack_and_few_rules_and_slots() {
     assert_eq!((program.sums().rules.len(), program.sums().slots), (DEPTH - 1, 0));
 }
 
-#[test]
-fn independent_constraints_are_cut_into_short_blocks_that_reuse_their_slots() {
+/// x² = 2x for each of a thousand columns.
+fn many_alike() -> Dag<F> {
     let mut dag = Dag { widths: vec![1000], ..Dag::default() };
     for index in 0..1000 {
         let x = dag.nodes.len();
@@ -190,7 +196,12 @@ fn independent_constraints_are_cut_into_short_blocks_that_reuse_their_slots() {
         ]);
         dag.constraints.push(x + 3);
     }
-    let program = check_against_the_walk(&dag, &mut Rng::seed_from_u64(4));
+    dag
+}
+
+#[test]
+fn independent_constraints_are_cut_into_short_blocks_that_reuse_their_slots() {
+    let program = check_against_the_walk(&many_alike(), &mut Rng::seed_from_u64(4));
     assert!(program.sums().blocks.iter().all(|block| block.len() <= 200));
     assert_eq!((program.sums().rules.len(), program.sums().slots), (3000, 1));
 }
@@ -217,6 +228,86 @@ fn a_bad_dag_is_an_error_that_names_the_node() {
 
 #[test]
 fn a_dag_survives_serialisation() {
-    let dag = random_dag(&mut Rng::seed_from_u64(5));
+    let dag = random_dag(&mut Rng::seed_from_u64(5), 2000);
     assert_eq!(serde_json::from_str::<Dag<F>>(&serde_json::to_string(&dag).unwrap()).unwrap(), dag);
+}
+
+#[test]
+fn one_schedule_reads_each_input_once_and_the_other_each_time() {
+    let loads = |schedule| {
+        let program = Program::compile_with(&many_alike(), schedule).unwrap();
+        let operands = program.sums().rules.iter().flat_map(|rule| rule.operands);
+        operands.filter(|operand| matches!(operand, Operand::Input(_))).count()
+    };
+    assert_eq!([Schedule::KeepInputs, Schedule::Reload].map(loads), [1000, 4000]);
+}
+
+#[test]
+fn monomials_agree_with_the_rules_on_random_dags() {
+    let (mut rng, mut expanded) = (Rng::seed_from_u64(6), 0);
+    for _ in 0..200 {
+        let dag = random_dag(&mut rng, 60);
+        let program = check_against_the_walk(&dag, &mut rng);
+        let Some(all) = Monomials::expand(&program) else { continue };
+        all.check(&program).unwrap();
+        expanded += 1;
+
+        let (row, terms) = (
+            Row::random(&dag, &program, &mut rng),
+            program.classes().iter().map(|c| c.terms.len()).sum(),
+        );
+        let weights: Vec<F> = (0..terms).map(|_: usize| rng.random()).collect();
+        let factor = |factor: &Operand| match *factor {
+            Operand::Input(index) => row.inputs[index as usize],
+            Operand::Scalar(index) => row.scalars[index as usize],
+            other => panic!("{other:?} is no variable"),
+        };
+        let mut differences = [F::ZERO; 3];
+        for (monomial, coefficient) in all.monomials.iter().zip(all.coefficients(&weights)) {
+            let product: F = all.factors[monomial.factors.clone()].iter().map(factor).product();
+            differences[monomial.channel as usize] += coefficient * product;
+        }
+        for class in program.classes() {
+            differences[class.channel as usize] -=
+                row.run(program.sums(), class.blocks.clone(), &weights).sum;
+        }
+        assert_eq!(differences, [F::ZERO; 3]);
+    }
+    assert!(expanded > 190, "{expanded}");
+}
+
+#[test]
+fn a_huge_expansion_is_declined_and_a_bad_offset_is_found() {
+    let squares = (0..60).map(|node| Node::Mul(node, node));
+    let nodes = [column(0)].into_iter().chain(squares).collect();
+    let dag = Dag { widths: vec![1], nodes, constraints: vec![60], ..Dag::default() };
+    assert_eq!(Monomials::expand(&Program::compile(&dag).unwrap()), None);
+
+    let program = Program::compile(&many_alike()).unwrap();
+    let good = Monomials::expand(&program).unwrap();
+    let spoilers: [fn(&mut Monomials<F>); 3] = [
+        |all| all.monomials[0] = Monomial { terms: 0..9999, ..all.monomials[0].clone() },
+        |all| all.factors[0] = Operand::Input(1000),
+        |all| all.terms[0].0 = 1000,
+    ];
+    for spoil in spoilers {
+        let mut bad = good.clone();
+        spoil(&mut bad);
+        assert_eq!(bad.check(&program), Err(Error::BadMonomial(0)));
+    }
+}
+
+/// `warpsum-zerocheck` compiles generated source and runs it.
+#[test]
+fn source_has_one_loop_for_terms_of_one_shape_and_never_varies() {
+    let source = |dag: &Dag<F>| Source::generate(&Program::compile(dag).unwrap()).unwrap();
+    let looped = source(&many_alike());
+    assert_eq!(
+        (looped.text.matches("for (").count(), looped.text.matches("case ").count()),
+        (1, 1)
+    );
+    assert_eq!(looped.table.len(), 1000 + looped.blocks[0].len());
+
+    let dag = random_dag(&mut Rng::seed_from_u64(7), 2000);
+    assert_eq!(source(&dag), source(&dag));
 }

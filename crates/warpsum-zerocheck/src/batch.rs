@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use warpsum_device::{Buffer, Plain, Span, Stream, ensure_shape, plain};
+use warpsum_device::{Buffer, Compilation, Plain, Span, Stream, ensure_shape, plain};
 use warpsum_field::{DeviceField, Matrix};
-use warpsum_rules::{EncodedRule, Input, Scalar, Selector};
+use warpsum_rules::{Input, Scalar, Selector};
 
 use crate::{
     Air, Error, Result, Settings,
-    machine::{Code, Unit},
+    plan::{Plan, Task},
 };
 
 /// The most rows that a trace may have, as a power of two.
@@ -64,9 +64,23 @@ pub(crate) struct Member<'a, F> {
     log_height: usize,
     /// The bits of a row above the skip domain.
     pub(crate) variables: usize,
+    generated: Option<&'a Plan>,
+    has_long_block: bool,
 }
 
-impl<F: DeviceField> Member<'_, F> {
+impl<'a, F: DeviceField> Member<'a, F> {
+    fn new(index: usize, air: &'a Air<F>, log_height: usize) -> Self {
+        let variables = log_height.saturating_sub(air.log_skip);
+        Self {
+            index,
+            air,
+            log_height,
+            variables,
+            generated: None,
+            has_long_block: air.has_long_block(),
+        }
+    }
+
     /// The height, once a short trace is repeated to fill the skip domain.
     pub(crate) fn rows(&self) -> usize {
         1 << (self.air.log_skip + self.variables)
@@ -84,7 +98,9 @@ pub(crate) struct Batch<'a, F: DeviceField> {
     /// Tallest first.
     pub(crate) members: Vec<Member<'a, F>>,
     pub(crate) columns: Lists<Column<'a, F>>,
-    scalars: Lists<F>,
+    pub(crate) scalars: Lists<F>,
+    /// Whether generated kernels serve at any size.
+    always_generated: bool,
 }
 
 impl<'a, F: DeviceField> Batch<'a, F> {
@@ -101,16 +117,56 @@ impl<'a, F: DeviceField> Batch<'a, F> {
                 .map_err(|problem| Error::TraceShape { air: air.name.clone(), problem })?;
             air.share(stream)?;
             trace.parts.iter().try_for_each(|part| part.share(stream).map(drop))?;
-            let variables = log_height.saturating_sub(settings.log_skip);
-            members.push(Member { index, air, log_height, variables });
+            air.request_generated(stream, 1 << log_height);
+            members.push(Member::new(index, air, log_height));
         }
         ensure_shape!(!members.is_empty(), "a proof needs at least one trace");
         let sorted = members.is_sorted_by(|a, b| a.log_height >= b.log_height);
         ensure_shape!(sorted, "traces must come tallest first");
 
         let columns = Lists::upload(stream, traces.iter().map(Trace::columns))?;
-        let scalars = Lists::upload(stream, traces.iter().map(Trace::scalars))?;
-        Ok(Self { stream, settings, members, columns, scalars })
+        let scalars = Lists::upload(
+            stream,
+            traces.iter().map(|trace| scalars(trace.air, trace.public_values)),
+        )?;
+        let always_generated = stream.device().compilation() == Compilation::Eager;
+        Ok(Self { stream, settings, members, columns, scalars, always_generated })
+    }
+
+    /// A batch of one AIR, to try its kernels on. Input i is `rows` of `cells`, from cell 4i on.
+    pub(crate) fn of_windows(
+        stream: &'a Stream,
+        air: &'a Air<F>,
+        generated: Option<&'a Plan>,
+        (cells, rows): (Span<'a, F>, usize),
+        public_values: &[F],
+    ) -> Result<Self> {
+        let window = |i: usize| Column {
+            cells: cells.slice(4 * i..).slice(..rows),
+            last: rows as u32 - 1,
+            kind: 0,
+        };
+        Ok(Self {
+            stream,
+            settings: Settings {
+                log_skip: air.log_skip,
+                degree: air.program.degree().max(1),
+                grinding_bits: 0,
+            },
+            members: vec![Member { generated, ..Member::new(0, air, rows.ilog2() as usize) }],
+            columns: Lists::upload(stream, [(0..air.inputs.len()).map(window)])?,
+            scalars: Lists::upload(stream, [scalars(air, public_values)])?,
+            always_generated: true,
+        })
+    }
+
+    /// Takes up the generated kernels that are ready by now.
+    pub(crate) fn adopt_generated(&mut self) -> Result<()> {
+        for member in &mut self.members {
+            member.generated = member.air.generated_plan(self.stream)?;
+            member.generated.map(|plan| plan.share(self.stream)).transpose()?;
+        }
+        Ok(())
     }
 
     /// The most variables of any trace.
@@ -118,13 +174,14 @@ impl<'a, F: DeviceField> Batch<'a, F> {
         self.members[0].variables
     }
 
-    pub(crate) fn code<'b>(
-        &'b self,
-        member: &Member<'_, F>,
-        rules: &'b Buffer<EncodedRule>,
-        units: &'b Buffer<Unit>,
-    ) -> Code<'b, F> {
-        Code { rules: rules.span(), units: units.span(), scalars: self.scalars.of(member) }
+    /// Generated code pays for a launch of its own when it fills the device, or when one long
+    /// block would keep the interpreter's launch waiting.
+    pub(crate) fn plan(&self, member: &Member<'a, F>, task: Task, tiles: usize) -> &'a Plan {
+        let items = member.air.sums.units(task).len() * tiles;
+        let pays = self.always_generated
+            || member.has_long_block
+            || items >= self.stream.device().info().resident_warps;
+        member.generated.filter(|_| pays).unwrap_or(&member.air.sums)
     }
 }
 
@@ -174,12 +231,12 @@ impl<'a, F: DeviceField> Trace<'a, F> {
             Column { cells, last: height as u32 - 1, kind }
         })
     }
+}
 
-    fn scalars(&self) -> impl Iterator<Item = F> {
-        self.air.program.scalars().iter().map(|scalar| match *scalar {
-            Scalar::Constant(constant) => constant,
-            Scalar::Public(index) => self.public_values[index],
-            Scalar::Challenge(_) => unreachable!("`Air::new` refuses challenges"),
-        })
-    }
+fn scalars<F: DeviceField>(air: &Air<F>, public_values: &[F]) -> impl Iterator<Item = F> {
+    air.program.scalars().iter().map(|scalar| match *scalar {
+        Scalar::Constant(constant) => constant,
+        Scalar::Public(index) => public_values[index],
+        Scalar::Challenge(_) => unreachable!("`Air::new` refuses challenges"),
+    })
 }

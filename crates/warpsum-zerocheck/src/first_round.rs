@@ -13,9 +13,9 @@ use warpsum_hash::{HashField, Transcript};
 use warpsum_rules::{Channel, Class};
 
 use crate::{
-    air::cosets_of,
     batch::{Batch, Member},
     coset_basis::CosetBasis,
+    plan::cosets_of,
 };
 
 /// What round 0 sent and drew.

@@ -9,11 +9,15 @@ use warpsum_field::{
 };
 use warpsum_hash::{HashField, Transcript};
 
-use crate::{Result, air::first_sum_of_degree, multilinear::Tables};
+use crate::{
+    Result,
+    multilinear::Tables,
+    plan::{first_sum_of_degree, later_points},
+};
 
 /// The sumcheck's state on the host.
 pub(crate) struct LaterRounds<F: DeviceField> {
-    /// The basis of 0, 1, …, k, for each degree k from 1.
+    /// For each degree k from 1, the basis of the device's k points and then 1.
     bases: Vec<LagrangeBasis<F>>,
     /// For each trace and degree, the sum that is left, without the factor `bound`.
     claims: Vec<Vec<Ext<F>>>,
@@ -27,7 +31,10 @@ pub(crate) struct LaterRounds<F: DeviceField> {
 
 impl<F: HashField> LaterRounds<F> {
     pub(crate) fn new(degree: usize, claims: Vec<Vec<Ext<F>>>) -> Self {
-        let bases = (1..=degree).map(LagrangeBasis::of_integers).collect();
+        let basis = |degree| {
+            LagrangeBasis::new(&Vec::from_iter(later_points().take(degree).chain([F::ONE])))
+        };
+        let bases = (1..=degree).map(basis).collect();
         Self { bases, live: claims.len(), claims, bound: Ext::ONE, finished: Ext::ZERO }
     }
 
@@ -48,7 +55,7 @@ impl<F: HashField> LaterRounds<F> {
         let xi_inverse = inverse_or_zero(xi);
         let complete = |sums: &[Ext<F>], (degree, &claim): (usize, &Ext<F>)| {
             let sums = &sums[first_sum_of_degree(degree)..][..degree];
-            [&[sums[0], sums[0] + (claim - sums[0]) * xi_inverse], &sums[1..]].concat()
+            [sums, &[sums[0] + (claim - sums[0]) * xi_inverse]].concat()
         };
         let values: Vec<Vec<Vec<Ext<F>>>> = izip!(tables.round_sums()?, &self.claims)
             .map(|(sums, claims)| (1..).zip(claims).map(|claim| complete(&sums, claim)).collect())

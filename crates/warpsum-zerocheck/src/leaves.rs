@@ -8,6 +8,7 @@ use crate::{
     batch::{Batch, Column},
     gkr::Leaves,
     machine::{Code, Machine, WARP, Workload},
+    plan::Task,
 };
 
 plain! {
@@ -47,27 +48,26 @@ impl<F: DeviceField> Batch<'_, F> {
     pub(crate) fn leaves(&self, alpha: Ext<F>, beta_powers: &[Ext<F>]) -> Result<Leaves<F>> {
         let (stream, first_leaves) = (self.stream, self.first_leaves());
         let mut leaves = Leaves::alloc(stream, first_leaves[self.members.len()], alpha)?;
-        let (mut workload, mut jobs) = (Workload::default(), Vec::new());
+        let mut workload = Workload::new();
         for (member, &first_leaf) in self.members.iter().zip(&first_leaves) {
-            let (air, rows) = (member.air, member.rows());
-            let code = self.code(member, &air.fraction_rules, &air.fraction_units);
-            jobs.push(LeavesJob {
-                start: workload.add(&code, air.program.fractions(), rows.div_ceil(4 * WARP)),
+            let (columns, rows, scale) =
+                (self.columns.of(member), member.rows() as u32, member.count_scale());
+            let job = |start, code| LeavesJob {
+                start,
                 code,
-                columns: self.columns.of(member),
+                columns,
                 first_leaf: first_leaf as u32,
-                rows: rows as u32,
-                scale: member.count_scale(),
-            });
+                rows,
+                scale,
+            };
+            let tiles = member.rows().div_ceil(4 * WARP);
+            workload.add((&member.air.fractions, Task::Whole), self.scalars.of(member), tiles, job);
         }
-        let (jobs, beta_powers) = (stream.upload(&jobs)?, stream.upload(beta_powers)?);
-        workload.run(stream, |machine, grid| {
-            let (jobs, beta_powers) = (jobs.span(), beta_powers.span());
-            let (numerators, denominators) = leaves.spans_mut();
-            stream.launch(
-                &FillLeaves { machine, jobs, beta_powers, numerators, denominators, alpha },
-                grid,
-            )
+        let beta_powers = stream.upload(beta_powers)?;
+        workload.run(stream, |launch, machine, jobs| {
+            let ((numerators, denominators), beta_powers) =
+                (leaves.spans_mut(), beta_powers.span());
+            launch.run(&FillLeaves { machine, jobs, beta_powers, numerators, denominators, alpha })
         })?;
         Ok(leaves)
     }

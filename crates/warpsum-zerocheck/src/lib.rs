@@ -10,17 +10,20 @@ mod batch;
 mod coset_basis;
 mod error;
 mod first_round;
+mod generated;
 pub mod gkr;
 mod later_rounds;
 mod leaves;
 mod machine;
 mod multilinear;
+mod plan;
 mod prover;
 mod univariate;
 
 pub use air::Air;
 pub use batch::Trace;
 pub use error::{Error, Result};
+pub use generated::kernel_source;
 pub use prover::{Proof, Settings, prove};
 
 warpsum_device::library!(warpsum_zerocheck_kernels);

@@ -1,10 +1,14 @@
-//! The host's side of `cuda/zerocheck/rules.cuh`, the machine that runs rules.
+//! The host's side of `cuda/zerocheck/rules.cuh`: sorts jobs into launches.
 
 use std::ops::Range;
 
-use warpsum_device::{Buffer, Grid, Result, Span, SpanMut, Stream, ensure_shape, plain};
+use warpsum_device::{
+    Buffer, Grid, Kernel, Library, Plain, Result, Span, SpanMut, Stream, ensure_shape, plain,
+};
 use warpsum_field::{DeviceField, Ext};
-use warpsum_rules::{EncodedRule, Rule, Rules};
+use warpsum_rules::EncodedRule;
+
+use crate::plan::{Plan, Task, Unit};
 
 pub(crate) const WARP: usize = 32;
 const WARPS_PER_BLOCK: usize = 4;
@@ -13,38 +17,11 @@ const FAST_SLOTS: usize = 6;
 const MAX_SPILLED: usize = 1 << 24;
 
 plain! {
-    pub(crate) struct Unit {
-        begin: u32,
-        end: u32,
-        point: u32,
-        sum: u32,
-    }
-
     pub(crate) struct Code<'a, F: DeviceField> {
-        pub(crate) rules: Span<'a, EncodedRule>,
-        pub(crate) units: Span<'a, Unit>,
-        pub(crate) scalars: Span<'a, F>,
+        rules: Span<'a, EncodedRule>,
+        units: Span<'a, Unit>,
+        scalars: Span<'a, F>,
     }
-}
-
-impl Unit {
-    pub(crate) fn new(block: &Range<usize>, point: usize, sum: usize) -> Self {
-        Self {
-            begin: block.start as u32,
-            end: block.end as u32,
-            point: point as u32,
-            sum: sum as u32,
-        }
-    }
-
-    pub(crate) fn point(&self) -> u32 {
-        self.point
-    }
-}
-
-/// The rules, and the spare one that the machine reads ahead.
-pub(crate) fn upload_rules(stream: &Stream, rules: &Rules) -> Result<Buffer<EncodedRule>> {
-    stream.upload(&Vec::from_iter(rules.rules.iter().map(Rule::encode).chain([[0; 4]])))
 }
 
 #[repr(C)]
@@ -54,47 +31,85 @@ pub(crate) struct Machine<'a, F: DeviceField> {
     items: u64,
 }
 
-/// Counts the work items of one launch as its jobs are listed.
-#[derive(Default)]
-pub(crate) struct Workload {
+/// Jobs that run each of their units on each of their tiles. The interpreter takes all of its jobs
+/// in one launch; a job with generated code has a launch of its own.
+pub(crate) struct Workload<J> {
+    interpreted: Vec<J>,
     items: usize,
     slots: usize,
+    generated: Vec<(J, &'static Library, usize)>,
 }
 
-impl Workload {
-    /// Adds a job that runs each unit on each tile, and returns its first item.
-    pub(crate) fn add<F: DeviceField>(
-        &mut self,
-        code: &Code<'_, F>,
-        rules: &Rules,
-        tiles: usize,
-    ) -> u64 {
-        let start = self.items;
-        self.items += code.units.len() * tiles;
-        self.slots = self.slots.max(rules.slots);
-        start as u64
+/// One launch of a workload.
+pub(crate) struct Launch<'a> {
+    stream: &'a Stream,
+    library: Option<&'static Library>,
+    grid: Grid,
+}
+
+impl Launch<'_> {
+    pub(crate) fn run<K: Kernel>(self, kernel: &K) -> Result<()> {
+        self.stream.launch_from(self.library.unwrap_or(K::library()), kernel, self.grid)
+    }
+}
+
+impl<J: Plain> Workload<J> {
+    pub(crate) fn new() -> Self {
+        Self { interpreted: Vec::new(), items: 0, slots: 0, generated: Vec::new() }
     }
 
-    /// Gives `launch` a machine and the grid to run it on.
+    /// `job` is given the job's first item and its code.
+    pub(crate) fn add<'a, F: DeviceField>(
+        &mut self,
+        (plan, task): (&'a Plan, Task),
+        scalars: Span<'a, F>,
+        tiles: usize,
+        job: impl FnOnce(u64, Code<'a, F>) -> J,
+    ) {
+        let code = Code { rules: plan.rules.span(), units: plan.units(task).span(), scalars };
+        let items = code.units.len() * tiles;
+        match plan.library {
+            _ if items == 0 => {}
+            Some(library) => self.generated.push((job(0, code), library, items)),
+            None => {
+                self.interpreted.push(job(self.items as u64, code));
+                (self.items, self.slots) = (self.items + items, self.slots.max(plan.slots));
+            }
+        }
+    }
+
+    /// Calls `launch` with each launch's machine and jobs.
     pub(crate) fn run<F: DeviceField>(
-        self,
+        mut self,
         stream: &Stream,
-        launch: impl FnOnce(Machine<'_, F>, Grid) -> Result<()>,
+        mut launch: impl FnMut(Launch<'_>, Machine<'_, F>, Span<'_, J>) -> Result<()>,
     ) -> Result<()> {
-        let items = self.items;
-        ensure_shape!(items < 1 << 31, "{items} tiles of rules are too many for one launch");
+        let first_generated = self.interpreted.len();
+        self.interpreted.extend(self.generated.iter().map(|&(job, ..)| job));
+        let jobs = stream.upload(&self.interpreted)?;
+        let mut run = |library, range: Range<usize>, items: usize, warps, spilled, taken| {
+            ensure_shape!(items < 1 << 31, "{items} tiles of rules are too many for one launch");
+            let machine = Machine { spilled, taken, items: items as u64 };
+            launch(
+                Launch { stream, library, grid: Grid::Warps(warps) },
+                machine,
+                jobs.span().slice(range),
+            )
+        };
+
+        // The interpreter's warps stay and take item after item, which bounds their spilled slots.
         let per_warp = self.slots.saturating_sub(FAST_SLOTS) * WARP;
         let affordable = (MAX_SPILLED / per_warp.max(1)).max(1);
         let resident = stream.device().info().resident_warps;
-        let warps = items.min(resident).min(affordable).next_multiple_of(WARPS_PER_BLOCK);
-
+        let warps = self.items.min(resident).min(affordable).next_multiple_of(WARPS_PER_BLOCK);
         let mut spilled = (per_warp > 0).then(|| stream.alloc(warps * per_warp)).transpose()?;
-        let mut taken = (items > warps).then(|| stream.zeros(1)).transpose()?;
-        let machine = Machine {
-            spilled: spilled.as_mut().map_or(SpanMut::EMPTY, Buffer::span_mut),
-            taken: taken.as_mut().map_or(SpanMut::EMPTY, Buffer::span_mut),
-            items: items as u64,
-        };
-        launch(machine, Grid::Warps(warps))
+        let mut taken = (self.items > warps).then(|| stream.zeros(1)).transpose()?;
+        let spilled = spilled.as_mut().map_or(SpanMut::EMPTY, Buffer::span_mut);
+        let taken = taken.as_mut().map_or(SpanMut::EMPTY, Buffer::span_mut);
+
+        for (index, &(_, library, items)) in (first_generated..).zip(&self.generated) {
+            run(Some(library), index..index + 1, items, items, SpanMut::EMPTY, SpanMut::EMPTY)?;
+        }
+        run(None, 0..first_generated, self.items, warps, spilled, taken)
     }
 }

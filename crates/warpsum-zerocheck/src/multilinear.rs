@@ -7,10 +7,10 @@ use warpsum_field::{
 };
 
 use crate::{
-    Air, Result,
-    air::first_sum_of_degree,
+    Result,
     batch::{Batch, Lists, Member},
-    machine::{Code, Machine, Unit, WARP, Workload},
+    machine::{Code, Machine, WARP, Workload},
+    plan::{Task, first_sum_of_degree},
 };
 
 plain! {
@@ -87,13 +87,7 @@ impl<'a, F: DeviceField> Tables<'a, F> {
         let each = first_sum_of_degree(self.batch.settings.degree + 1);
         let eq = self.eq.of_last(self.batch.variables() - self.bound - 1);
         let shape = |member: &Member<'_, F>| (1 << (member.variables - self.bound), eq);
-        let sums = self.sum(
-            self.live(),
-            self.unfinished.span(),
-            shape,
-            |air| &air.multilinear_units,
-            each,
-        )?;
+        let sums = self.sum(self.live(), self.unfinished.span(), shape, Task::Multilinear, each)?;
         Ok(sums.chunks(each).map(<[_]>::to_vec).collect())
     }
 
@@ -107,7 +101,7 @@ impl<'a, F: DeviceField> Tables<'a, F> {
     /// Once every variable is bound: each trace's weighted terms, summed afresh.
     pub(crate) fn final_sums(&self) -> Result<Vec<Ext<F>>> {
         let shape = |m: &Member<'_, F>| (1, self.eq.of_last(self.batch.variables() - m.variables));
-        self.sum(&self.batch.members, self.finished.span(), shape, |air| &air.check_units, 1)
+        self.sum(&self.batch.members, self.finished.span(), shape, Task::Whole, 1)
     }
 
     /// Once every variable is bound: for each trace and part, the values that it opens.
@@ -125,33 +119,32 @@ impl<'a, F: DeviceField> Tables<'a, F> {
     /// `shape` gives a trace's rows in `tables`, and the eq table whose first entries weigh them.
     fn sum<'b>(
         &'b self,
-        members: &[Member<'b, F>],
+        members: &[Member<'a, F>],
         mut tables: Span<'b, Ext<F>>,
         shape: impl Fn(&Member<'_, F>) -> (usize, Span<'b, Ext<F>>),
-        units: fn(&Air<F>) -> &Buffer<Unit>,
+        task: Task,
         sums_each: usize,
     ) -> Result<Vec<Ext<F>>> {
-        let (mut workload, mut jobs) = (Workload::default(), Vec::new());
+        let mut workload = Workload::new();
         for member in members {
-            let (air, (rows, eq)) = (member.air, shape(member));
-            let (code, pairs) =
-                (self.batch.code(member, &air.sum_rules, units(air)), rows.div_ceil(2));
-            jobs.push(MultilinearJob {
-                start: workload.add(&code, air.program.sums(), pairs.div_ceil(WARP)),
-                code,
-                weights: self.weights.of(member),
-                eq: eq.slice(..pairs),
-                table: tables.slice(..air.inputs.len() * rows),
-                rows: rows as u32,
-                first_sum: (member.index * sums_each) as u32,
-            });
-            tables = tables.slice(air.inputs.len() * rows..);
+            let (rows, eq) = shape(member);
+            let (len, eq) = (member.air.inputs.len() * rows, eq.slice(..rows.div_ceil(2)));
+            let (table, tiles, weights) =
+                (tables.slice(..len), eq.len().div_ceil(WARP), self.weights.of(member));
+            let (rows, first_sum) = (rows as u32, (member.index * sums_each) as u32);
+            let job =
+                |start, code| MultilinearJob { start, code, weights, eq, table, rows, first_sum };
+            workload.add(
+                (self.batch.plan(member, task, tiles), task),
+                self.batch.scalars.of(member),
+                tiles,
+                job,
+            );
+            tables = tables.slice(len..);
         }
-        let stream = self.batch.stream;
-        let (jobs, mut sums) =
-            (stream.upload(&jobs)?, Sums::new(stream, members.len() * sums_each)?);
-        workload.run(stream, |machine, grid| {
-            stream.launch(&SumMultilinear { machine, jobs: jobs.span(), sums: sums.from(0) }, grid)
+        let mut sums = Sums::new(self.batch.stream, members.len() * sums_each)?;
+        workload.run(self.batch.stream, |launch, machine, jobs| {
+            launch.run(&SumMultilinear { machine, jobs, sums: sums.from(0) })
         })?;
         Ok(sums.read()?)
     }

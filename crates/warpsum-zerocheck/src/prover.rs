@@ -68,7 +68,7 @@ pub fn prove<F: HashField>(
     );
 
     let phase = info_span!("logup_gkr").entered();
-    let batch = Batch::new(stream, settings, traces)?;
+    let mut batch = Batch::new(stream, settings, traces)?;
     let witness = transcript.grind(stream, grinding_bits)?;
     let (alpha, beta) = (transcript.sample_ext(), transcript.sample_ext());
     let longest = traces.iter().map(|trace| trace.air.program.beta_powers()).max().unwrap_or(0);
@@ -77,6 +77,7 @@ pub fn prove<F: HashField>(
     drop(phase);
 
     let phase = info_span!("round_0").entered();
+    batch.adopt_generated()?;
     let mut xi = gkr.point.clone();
     xi.resize_with(xi.len().max(log_skip + batch.variables()), || transcript.sample_ext());
     let row_xi = &xi[log_skip..][..batch.variables()];

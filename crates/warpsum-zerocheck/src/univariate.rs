@@ -7,13 +7,16 @@ use warpsum_field::{DeviceField, Ext, Sums, univariate::subgroup_weights};
 
 use crate::{
     Result,
-    air::{Cosets, cosets_of},
+    air::Cosets,
     batch::{Batch, Column, Lists, Member},
-    machine::{Code, Machine, WARP, Workload},
+    machine::{Code, Machine, Workload},
+    plan::{Task, cosets_of},
 };
 
 /// The cosets are extended and summed in passes of at most this many cells, or one tile.
 const SCRATCH_CELLS: usize = 1 << 28;
+/// A tile has 2⁷ runs, or all those of a shorter trace.
+pub(crate) const LOG_WHOLE_TILE: usize = 7;
 
 plain! {
     struct Extension {
@@ -120,10 +123,8 @@ impl<F: DeviceField> Batch<'_, F> {
             let program = &member.air.program;
             let (points, inputs) =
                 (program.degree() << self.settings.log_skip, program.inputs().len());
-            let (runs, log_tile) = (
-                1usize << member.variables,
-                member.variables.clamp(2, (4 * WARP).ilog2() as usize),
-            );
+            let (runs, log_tile) =
+                (1usize << member.variables, member.variables.clamp(2, LOG_WHOLE_TILE));
             let (mut next, tiles) = (0, runs.div_ceil(1 << log_tile));
             let tile_cells = (points * inputs).max(1) << log_tile;
             while next < tiles {
@@ -172,23 +173,24 @@ impl<F: DeviceField> Batch<'_, F> {
         weights: &Lists<Ext<F>>,
         eq: Span<'_, Ext<F>>,
         scratch: Span<'_, F>,
-        sums: SpanMut<'_, u64>,
+        mut sums: SpanMut<'_, u64>,
     ) -> Result<()> {
-        let (mut workload, mut jobs) = (Workload::default(), Vec::new());
+        let mut workload = Workload::new();
         for &Piece { member, ref tiles, extension, first_sum } in pieces {
-            let code = self.code(member, &member.air.sum_rules, &member.air.univariate_units);
-            jobs.push(UnivariateJob {
-                start: workload.add(&code, member.air.program.sums(), tiles.len()),
-                code,
-                weights: weights.of(member),
-                eq: eq.slice(tiles.start << extension.log_tile..1 << member.variables),
-                extension,
-                first_sum: first_sum as u64,
-            });
+            let whole_tiles = member.variables >= LOG_WHOLE_TILE;
+            let plan = if whole_tiles {
+                self.plan(member, Task::Univariate, tiles.len())
+            } else {
+                &member.air.sums
+            };
+            let (weights, first_sum) = (weights.of(member), first_sum as u64);
+            let eq = eq.slice(tiles.start << extension.log_tile..1 << member.variables);
+            let job =
+                |start, code| UnivariateJob { start, code, weights, eq, extension, first_sum };
+            workload.add((plan, Task::Univariate), self.scalars.of(member), tiles.len(), job);
         }
-        let jobs = self.stream.upload(&jobs)?;
-        Ok(workload.run(self.stream, |machine, grid| {
-            self.stream.launch(&SumUnivariate { machine, jobs: jobs.span(), scratch, sums }, grid)
+        Ok(workload.run(self.stream, |launch, machine, jobs| {
+            launch.run(&SumUnivariate { machine, jobs, scratch, sums: sums.reborrow() })
         })?)
     }
 

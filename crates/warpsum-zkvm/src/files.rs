@@ -33,20 +33,25 @@ pub fn read_proof(path: &Path) -> Result<Proof> {
         .map_err(|cause| Error::ProofFile { path: path.to_owned(), cause: cause.to_string() })
 }
 
-/// Writes an `.app.proof` under a temporary name, then renames it. Returns its size.
+/// Writes an `.app.proof` whole or not at all, and returns its size.
 pub fn write_proof(path: &Path, proof: &Proof) -> Result<usize> {
+    let bytes = bitcode::serialize(proof)
+        .map_err(|cause| Error::Write { path: path.to_owned(), cause: io::Error::other(cause) })?;
+    write_whole(path, &bytes).map(|()| bytes.len())
+}
+
+/// Writes a file under a temporary name, then renames it.
+pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || {
-        let bytes = bitcode::serialize(proof).map_err(io::Error::other)?;
         let mut file = temporary_beside(path)?;
-        file.write_all(&bytes)?;
+        file.write_all(bytes)?;
         file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(bytes.len())
+        Ok(file.persist(path).map(drop)?)
     };
     write().map_err(|cause| Error::Write { path: path.to_owned(), cause })
 }
 
-/// Checks that [`write_proof`] could write to `path`, so that a long run need not fail at its end.
+/// Checks that [`write_whole`] could write to `path`, so that a long run need not fail at its end.
 pub fn check_writable(path: &Path) -> Result<()> {
     temporary_beside(path).map(drop).map_err(|cause| Error::Write { path: path.to_owned(), cause })
 }

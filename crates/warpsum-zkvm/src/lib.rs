@@ -27,7 +27,7 @@ mod verifier;
 mod vm;
 
 pub use error::{Error, Result};
-pub use files::{check_writable, read_proof, write_proof};
+pub use files::{check_writable, read_proof, write_proof, write_whole};
 pub use guest::Guest;
 pub use input::Input;
 pub use phases::{PROVER_PHASES, PhaseTimer};

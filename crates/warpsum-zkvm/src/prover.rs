@@ -45,6 +45,7 @@ impl<'a> Prover<'a> {
     ) -> Result<Proof> {
         let mut per_segment = Vec::with_capacity(execution.len());
         for segment in &mut execution {
+            let _segment = info_span!("segment").entered();
             let traces =
                 segment?.upload(&self.program, |rows| self.engine.device().upload_rows(rows))?;
             per_segment.push(self.engine.prove(&self.key, traces)?);

@@ -1,6 +1,6 @@
 //! Real segments, on the device that `WARPSUM_DEVICE` names.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, sync::Arc, time::Instant};
 
 use openvm_circuit::arch::VirtualMachine;
 use openvm_keccak256_circuit::{Keccak256Rv32Config, Keccak256Rv32CpuBuilder};
@@ -21,6 +21,7 @@ use openvm_stark_sdk::config::{
 use openvm_transpiler::{FromElf, elf::Elf, transpiler::Transpiler};
 use warpsum_device::Stream;
 use warpsum_openvm::WarpsumEngine;
+use warpsum_rules::Program;
 use warpsum_zkvm::{Error, Guest, Input, Proof, Prover, Result, Verifier, Vm, app_params};
 
 type CpuEngine = BabyBearPoseidon2CpuEngine;
@@ -69,6 +70,26 @@ fn a_segment_gives_the_cpu_provers_bytes() -> Result<()> {
 fn a_segment_gives_the_cpu_provers_bytes_under_the_leaf_and_internal_parameters() -> Result<()> {
     assert_same_bytes_as_the_cpu_prover(leaf_params_with_100_bits_security())?;
     assert_same_bytes_as_the_cpu_prover(internal_params_with_100_bits_security())
+}
+
+#[test]
+#[ignore = "needs NVRTC; ci/heavy and the GPU bundle run it"]
+fn nvrtc_compiles_the_kernels_of_every_air() -> Result<()> {
+    for air in &Vm::new(app_params(19)?)?.key().per_air {
+        let start = Instant::now();
+        let program = Program::compile(&warpsum_openvm::dag(&air.vk)?).unwrap();
+        let (text, source) = warpsum_zerocheck::kernel_source(&program).unwrap();
+        let cubin = warpsum_device::compile_cubin(&text, 90).unwrap();
+        assert!(cubin.starts_with(b"\x7fELF"));
+        println!(
+            "{:>8.1?} {:>6} rules {:>6} lines  {}",
+            start.elapsed(),
+            program.sums().rules.len(),
+            source.text.lines().count(),
+            air.air_name
+        );
+    }
+    Ok(())
 }
 
 #[test]

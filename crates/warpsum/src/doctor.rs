@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use serde_json::json;
-use warpsum_device::{Device, DeviceChoice, HAS_CUDA};
+use warpsum_device::{Device, DeviceChoice, HAS_CUDA, cache_folder};
 
 use crate::{open_device, report::Report};
 
@@ -39,6 +39,18 @@ pub fn run(choice: DeviceChoice) -> Result<Report> {
     report.field("devices", devices);
 
     let stream = open_device(choice)?;
+    report.fact(
+        "compiler",
+        stream
+            .device()
+            .compiler()
+            .unwrap_or_else(|error| format!("{error}; proofs are slower without")),
+    );
+    report.fact(
+        "kernel cache",
+        cache_folder()
+            .map_or("none; set WARPSUM_CACHE".into(), |folder| folder.display().to_string()),
+    );
     stream.self_test().with_context(|| format!("the self-test failed on {}", stream.device()))?;
     report.fact("self test", format!("passed on {}", stream.device().info().choice));
     Ok(report)

@@ -3,20 +3,20 @@
 mod doctor;
 mod prove;
 mod report;
+mod telemetry;
 mod verify;
 
-use std::{io, path::Path, process::ExitCode};
+use std::{
+    path::{self, Path, PathBuf},
+    process::ExitCode,
+};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, Parser, Subcommand, builder::RangedU64ValueParser};
-use tracing::Level;
-use tracing_subscriber::{
-    Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
-};
 use warpsum_device::{Device, DeviceChoice, Stream};
-use warpsum_zkvm::{
-    DEFAULT_LOG_HEIGHT, Guest, LOG_HEIGHTS, PROVER_PHASES, PhaseTimer, Vm, app_params,
-};
+use warpsum_zkvm::{DEFAULT_LOG_HEIGHT, Guest, LOG_HEIGHTS, Vm, app_params};
+
+use crate::telemetry::Telemetry;
 
 /// Proves OpenVM programs on the GPU.
 #[derive(Parser)]
@@ -30,6 +30,9 @@ struct Cli {
     /// Print the result as one line of JSON
     #[arg(long, global = true)]
     json: bool,
+    /// Write the phases as a timeline that ui.perfetto.dev opens
+    #[arg(long, global = true, value_name = "FILE")]
+    trace: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -38,6 +41,29 @@ enum Command {
     Verify(verify::Arguments),
     /// Describe this build and its devices, and run a short self-test
     Doctor,
+}
+
+impl Command {
+    /// Every file that the command reads or writes.
+    fn files(&self) -> Vec<PathBuf> {
+        match self {
+            Self::Prove(arguments) => arguments.sources().chain(arguments.out()).collect(),
+            Self::Verify(arguments) => arguments.sources().collect(),
+            Self::Doctor => Vec::new(),
+        }
+    }
+}
+
+/// Checks that writing `output`, which `option` names, replaces none of `others`.
+fn ensure_distinct(
+    output: &Path,
+    others: impl IntoIterator<Item = PathBuf>,
+    option: &str,
+) -> Result<()> {
+    let resolved = |path: &Path| path.canonicalize().or_else(|_| path::absolute(path)).ok();
+    let clash = others.into_iter().any(|other| resolved(&other) == resolved(output));
+    ensure!(!clash, "that would replace {}; name another file with {option}", output.display());
+    Ok(())
 }
 
 /// What the prover and the verifier must agree on.
@@ -70,29 +96,24 @@ fn open_device(choice: DeviceChoice) -> Result<Stream> {
     Ok(device.stream()?)
 }
 
-/// Sends Warpsum's warnings to stderr, and times its phases.
-fn watch_phases() -> PhaseTimer {
-    let before = ["key", "program", "execution", "traces", "upload"];
-    let timer = PhaseTimer::new(before.into_iter().chain(PROVER_PHASES).chain(["verification"]));
-    let ours = |level| Targets::new().with_target("warpsum", level);
-    let warnings =
-        fmt::layer().with_writer(io::stderr).with_ansi(false).without_time().with_target(false);
-    tracing_subscriber::registry()
-        .with(timer.clone().with_filter(ours(Level::INFO)))
-        .with(warnings.with_filter(ours(Level::WARN)))
-        .init();
-    timer
-}
-
-fn main() -> ExitCode {
-    let Cli { command, device, json } = Cli::parse();
-    let timer = watch_phases();
+fn run(Cli { command, device, json, trace }: Cli) -> Result<()> {
+    if let Some(trace) = &trace {
+        ensure_distinct(trace, command.files(), "--trace")?;
+    }
+    let telemetry = Telemetry::start(trace.as_deref())?;
     let report = match command {
-        Command::Prove(arguments) => prove::run(&arguments, device, &timer),
+        Command::Prove(arguments) => prove::run(&arguments, device, &telemetry.timer),
         Command::Verify(arguments) => verify::run(&arguments, device),
         Command::Doctor => doctor::run(device),
     };
-    match report.and_then(|report| report.print(json)) {
+    // The timeline of a run that failed is worth having too.
+    let written = telemetry.finish();
+    report?.print(json)?;
+    written
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");

@@ -3,14 +3,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use warpsum_device::DeviceChoice;
 use warpsum_zkvm::{Input, PhaseTimer, Prover, check_writable, write_proof};
 
-use crate::{KeyArguments, open_device, report::Report};
+use crate::{KeyArguments, ensure_distinct, open_device, report::Report};
 
 /// Run a program, prove the run, and verify the proof
 #[derive(Args)]
@@ -28,26 +28,15 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// Where the proof goes, checked before any work. The built-in guest's goes nowhere unless asked.
-    fn destination(&self) -> Result<Option<PathBuf>> {
+    pub fn sources(&self) -> impl Iterator<Item = PathBuf> {
+        self.program.iter().cloned().chain(self.input.iter().map(PathBuf::from))
+    }
+
+    /// Where the proof goes. The built-in guest's goes nowhere unless asked.
+    pub fn out(&self) -> Option<PathBuf> {
         let named_after =
             |program: &Path| Some(Path::new(program.file_name()?).with_extension("app.proof"));
-        let Some(out) = self.out.clone().or_else(|| named_after(self.program.as_ref()?)) else {
-            return Ok(None);
-        };
-        if let Ok(existing) = out.canonicalize() {
-            let mut sources =
-                self.program.as_deref().into_iter().chain(self.input.as_deref().map(Path::new));
-            let is_source =
-                sources.any(|source| source.canonicalize().is_ok_and(|path| path == existing));
-            ensure!(
-                !is_source,
-                "the proof would replace {}; name another file with --out",
-                out.display()
-            );
-        }
-        check_writable(&out)?;
-        Ok(Some(out))
+        self.out.clone().or_else(|| named_after(self.program.as_ref()?))
     }
 }
 
@@ -56,7 +45,11 @@ pub fn run(arguments: &Arguments, device: DeviceChoice, timer: &PhaseTimer) -> R
     let (guest, vm) = arguments.key.load(arguments.program.as_deref())?;
     let input =
         arguments.input.as_deref().map(Input::from_argument).transpose()?.unwrap_or_default();
-    let destination = arguments.destination()?;
+    let destination = arguments.out();
+    if let Some(path) = &destination {
+        ensure_distinct(path, arguments.sources(), "--out")?;
+        check_writable(path)?;
+    }
     let stream = open_device(device)?;
     let execution = vm.execute(&guest, &input)?;
 

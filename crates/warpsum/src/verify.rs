@@ -19,6 +19,12 @@ pub struct Arguments {
     key: KeyArguments,
 }
 
+impl Arguments {
+    pub fn sources(&self) -> impl Iterator<Item = PathBuf> {
+        [&self.proof].into_iter().chain(&self.program).cloned()
+    }
+}
+
 pub fn run(arguments: &Arguments, device: DeviceChoice) -> Result<Report> {
     let proof = read_proof(&arguments.proof)?;
     let (guest, vm) = arguments.key.load(arguments.program.as_deref())?;

@@ -53,14 +53,25 @@ fn task(task: u32, n: u32) -> String {
 }
 
 #[test]
-fn with_no_arguments_prove_shows_pi_and_each_phase() {
+fn with_no_program_prove_shows_pi_and_each_phase() {
     let folder = Folder::new();
-    let text = folder.run(0, &["prove"]);
+    let text = folder.run(0, &["prove", "--trace", "timeline.json"]);
     for expected in ["3.141592653589793238462643383279", "verified       yes", "logup gkr", "whir"]
     {
         assert!(text.contains(expected), "{text}");
     }
-    assert_eq!(folder.files(), 1);
+    assert_eq!(folder.files(), 2);
+
+    // Chrome's trace format: each span is an event that begins it and one that ends it.
+    let events: Vec<Value> = serde_json::from_slice(&folder.read("timeline.json")).unwrap();
+    let time = |name: &str, kind: &str| {
+        let event = events.iter().find(|event| event["name"] == name && event["ph"] == kind);
+        event.unwrap()["ts"].as_f64().unwrap()
+    };
+    assert!(
+        [time("segment", "B"), time("logup_gkr", "B"), time("whir", "E"), time("segment", "E")]
+            .is_sorted()
+    );
 }
 
 #[test]
@@ -142,6 +153,8 @@ fn a_destination_that_cannot_take_the_proof_is_refused_before_proving() {
     folder.refuses(&["prove", "--out", "absent/proof"], "cannot write absent/proof");
     folder.refuses(&["prove", "--out", "."], "not a plain file");
     folder.refuses(&["prove", "my guest.elf", "--out", "./my guest.elf"], "would replace");
+    folder.refuses(&["prove", "my guest.elf", "--trace", "my guest.elf"], "would replace");
+    folder.refuses(&["prove", "--out", "both", "--trace", "both"], "would replace");
     assert_eq!(folder.read("my guest.elf"), EXERCISE);
 }
 

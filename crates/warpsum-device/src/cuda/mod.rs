@@ -27,7 +27,8 @@ use self::{
 };
 use crate::{
     DeviceChoice, DeviceInfo, Error, GpuInfo, Result,
-    backend::{Backend, Queue},
+    backend::{Backend, Compiler, Queue},
+    compile::Nvrtc,
 };
 
 /// A GPU's primary context, which it shares with any other CUDA code in the process.
@@ -43,6 +44,7 @@ impl Primary {
 
 struct Gpu {
     context: Arc<Primary>,
+    architecture: u32,
     pool: sys::CUmemoryPool,
     modules: Modules,
     idle_staging: Mutex<Vec<Staging>>,
@@ -67,7 +69,14 @@ pub(crate) fn open(ordinal: u32) -> Result<(Box<dyn Backend>, DeviceInfo)> {
     let info = queried(describe(device, ordinal))?;
     let context = Arc::new(Primary(queried(Context::new(device))?));
     let pool = create_pool(ordinal)?;
-    let gpu = Gpu { context, pool, modules: Modules::default(), idle_staging: Mutex::default() };
+    let architecture = info.gpu.as_ref().map_or(0, |gpu| gpu.architecture);
+    let gpu = Gpu {
+        context,
+        architecture,
+        pool,
+        modules: Modules::default(),
+        idle_staging: Mutex::default(),
+    };
     Ok((Box::new(Arc::new(gpu)), info))
 }
 
@@ -117,6 +126,10 @@ fn create_pool(ordinal: u32) -> Result<sys::CUmemoryPool> {
 impl Backend for Arc<Gpu> {
     fn queue(&self) -> Result<Box<dyn Queue>> {
         Ok(Box::new(GpuQueue::new(self.clone())?))
+    }
+
+    fn compiler(&self) -> Box<dyn Compiler> {
+        Box::new(Nvrtc { architecture: self.architecture })
     }
 
     fn trim(&self) -> Result<()> {

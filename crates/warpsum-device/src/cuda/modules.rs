@@ -18,7 +18,7 @@ pub(super) struct Modules(Mutex<Loaded>);
 #[derive(Default)]
 struct Loaded {
     modules: HashMap<*const Library, CUmodule>,
-    functions: HashMap<*const HostKernel, CUfunction>,
+    functions: HashMap<(*const Library, *const HostKernel), CUfunction>,
 }
 
 impl Modules {
@@ -30,13 +30,13 @@ impl Modules {
     ) -> Result<CUfunction> {
         let Loaded { modules, functions } =
             &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let missing = match functions.entry(kernel) {
+        let missing = match functions.entry((library, kernel)) {
             Entry::Occupied(function) => return Ok(*function.get()),
             Entry::Vacant(missing) => missing,
         };
         let module = match modules.entry(library) {
             Entry::Occupied(module) => *module.get(),
-            Entry::Vacant(missing) => *missing.insert(load(library.fatbin)?),
+            Entry::Vacant(missing) => *missing.insert(load(library.gpu_image)?),
         };
         let name = CString::new(kernel.name()).unwrap_or_default();
         let mut function = ptr::null_mut();
@@ -57,13 +57,13 @@ impl Modules {
     }
 }
 
-fn load(fatbin: &[u8]) -> Result<CUmodule> {
+fn load(image: &[u8]) -> Result<CUmodule> {
     // `include_bytes!` promises no alignment, and the driver reads the header as words.
-    let mut aligned = vec![0u64; fatbin.len() / 8 + 1];
+    let mut aligned = vec![0u64; image.len() / 8 + 1];
     let mut module = ptr::null_mut();
     // SAFETY: `aligned` is longer than the image, which the driver copies before it returns.
     unsafe {
-        ptr::copy_nonoverlapping(fatbin.as_ptr(), aligned.as_mut_ptr().cast(), fatbin.len());
+        ptr::copy_nonoverlapping(image.as_ptr(), aligned.as_mut_ptr().cast(), image.len());
         call!(cuModuleLoadData(&mut module, aligned.as_ptr().cast()))?;
     }
     Ok(module)

@@ -1,5 +1,6 @@
 //! The host device: ordinary memory, and kernels spread over the cores as they are launched.
 
+mod compiler;
 mod scheduler;
 
 use std::{
@@ -13,7 +14,7 @@ pub(crate) use scheduler::HostKernel;
 
 use crate::{
     DeviceChoice, DeviceInfo, Library, Result,
-    backend::{Address, Backend, Marker, Queue},
+    backend::{Address, Backend, Compiler, Marker, Queue},
 };
 
 /// New memory holds this byte, so that a kernel which counts on zeros fails here as on a GPU.
@@ -33,6 +34,10 @@ impl Host {
 impl Backend for Host {
     fn queue(&self) -> Result<Box<dyn Queue>> {
         Ok(Box::new(Self))
+    }
+
+    fn compiler(&self) -> Box<dyn Compiler> {
+        Box::new(compiler::Cxx)
     }
 
     fn trim(&self) -> Result<()> {

@@ -20,6 +20,7 @@ use warpsum_zerocheck::Error as Constraints;
 use crate::random_air::RandomAirs;
 
 type HostTraces = ProvingContext<CpuColMajorBackend<Config>>;
+type Spoil = fn(&mut HostTraces);
 
 fn engine() -> WarpsumEngine {
     WarpsumEngine::new(default_test_params_small())
@@ -81,7 +82,7 @@ fn a_message_that_nobody_receives_is_an_unbalanced_bus() {
 
 #[test]
 fn each_wrong_shape_is_named() {
-    let cases: [(&str, fn(&mut HostTraces)); 7] = [
+    let cases: [(&str, Spoil); 7] = [
         ("has widths [3] where the AIR has [2]", |t| t.per_trace[0].1.common_main = zeros(8, 3)),
         ("has 2048 rows, which is no power of two up to 2^10", |t| {
             t.per_trace[0].1.common_main = zeros(2048, 2)
@@ -101,7 +102,7 @@ fn each_wrong_shape_is_named() {
 
 #[test]
 fn a_cached_trace_must_be_present_as_tall_as_the_rest_and_as_committed() {
-    let cases: [(&str, fn(&mut HostTraces)); 2] = [
+    let cases: [(&str, Spoil); 2] = [
         ("has widths [1] where the AIR has [1, 1]", |t| t.per_trace[0].1.cached_mains.clear()),
         ("has parts of different heights", |t| t.per_trace[0].1.common_main = zeros(2, 1)),
     ];

@@ -20,6 +20,7 @@ use openvm_stark_sdk::config::{
     baby_bear_poseidon2::{BabyBearPoseidon2CpuEngine, F},
     internal_params_with_100_bits_security, leaf_params_with_100_bits_security,
 };
+use warpsum_device::{Compilation, Device, DeviceChoice};
 use warpsum_openvm::{Config, WarpsumEngine};
 
 use crate::random_air::RandomAirs;
@@ -60,12 +61,17 @@ fn prove<E: StarkEngine<SC = Config>>(
 }
 
 fn assert_same_bytes(config: &Config, fixture: &impl TestFixture<Config>, case: &str) {
-    let cpu = CpuEngine::new(config.params().clone());
+    assert_engine_gives_same_bytes(&WarpsumEngine::new(config.params().clone()), fixture, case);
+}
+
+fn assert_engine_gives_same_bytes(
+    engine: &WarpsumEngine,
+    fixture: &impl TestFixture<Config>,
+    case: &str,
+) {
+    let cpu = CpuEngine::new(engine.params().clone());
     let ((key, verifying_key), traces) = (fixture.keygen(&cpu), fixture.generate_proving_ctx());
-    let (theirs, ours) = (
-        prove(&cpu, &key, &traces),
-        prove(&WarpsumEngine::new(config.params().clone()), &key, &traces),
-    );
+    let (theirs, ours) = (prove(&cpu, &key, &traces), prove(engine, &key, &traces));
     assert!(ours.common_main_commit == theirs.common_main_commit, "{case}: the commitment");
     assert!(ours.gkr_proof == theirs.gkr_proof, "{case}: GKR");
     assert!(ours.batch_constraint_proof == theirs.batch_constraint_proof, "{case}: the zerocheck");
@@ -108,6 +114,28 @@ fn random_airs_give_the_cpu_provers_bytes() {
             assert_same_bytes(config, &RandomAirs::new(config, seed, 12), &format!("seed {seed}"));
         }
     }
+}
+
+/// An engine that compiles every AIR, and uses the result at every size.
+fn generating_engine(params: SystemParams) -> WarpsumEngine {
+    let device = Device::open(DeviceChoice::from_env().unwrap()).unwrap();
+    device.set_compilation(Compilation::Eager);
+    WarpsumEngine::on(&device.stream().unwrap(), params).unwrap()
+}
+
+#[test]
+fn generated_kernels_give_the_cpu_provers_bytes() {
+    for (params, seed) in app_leaf_and_internal().into_iter().zip([11, 102, 203]) {
+        let engine = generating_engine(stacked_to(params, 12));
+        assert_engine_gives_same_bytes(
+            &engine,
+            &RandomAirs::new(engine.config(), seed, 12),
+            &format!("seed {seed}"),
+        );
+    }
+    // Its many alike interactions become loops.
+    let engine = generating_engine(stacked_to(app_leaf_and_internal()[0].clone(), 12));
+    assert_engine_gives_same_bytes(&engine, &SelfInteractionFixture::new(vec![40], 12, 4), "loops");
 }
 
 #[test]
@@ -179,4 +207,7 @@ fn small_proofs_that_launch_every_kernel_verify() {
             RandomAirs::new(engine.config(), 1, log_height.min(11)).keygen_and_prove(&engine);
         engine.verify(&key, &proof).unwrap();
     }
+    let engine = generating_engine(test_system_params_small(2, 8, 3));
+    let (key, proof) = SelfInteractionFixture::new(vec![12], 9, 4).keygen_and_prove(&engine);
+    engine.verify(&key, &proof).unwrap();
 }

@@ -4,8 +4,8 @@ use p3_field::PrimeCharacteristicRing;
 use warpsum_device::{Buffer, Grid, Result, Span, SpanMut, Stream, kernel};
 use warpsum_field::{
     DeviceField, Ext,
-    multilinear::{eq, eq_at_index},
-    univariate::{evaluate, interpolate_coset, inverse_or_zero, subgroup_weights},
+    multilinear::eq_at_index,
+    univariate::{add_product, evaluate, interpolate_coset, inverse_or_zero, subgroup_weights},
 };
 
 use super::Claim;
@@ -25,14 +25,14 @@ kernel! {
 
 /// The weight of row z of run x in the claims about a column: level(z)·eq(r, x) + shifted(z)·eq(r, x − 1).
 /// The second term is the rotation's, and carries the last row of a run into the next.
-pub(super) struct RowWeight<F: DeviceField> {
+struct RowWeight<F: DeviceField> {
     /// The coefficients of `level` and `shifted`.
     polynomials: [Vec<Ext<F>>; 2],
 }
 
 impl<F: DeviceField> RowWeight<F> {
     /// The claim about the next row counts `rotation` times.
-    pub(super) fn new(log_skip: usize, log_height: usize, r0: Ext<F>, rotation: Ext<F>) -> Self {
+    fn new(log_skip: usize, log_height: usize, r0: Ext<F>, rotation: Ext<F>) -> Self {
         // A short column's rows are spaced out over the run.
         let log_spacing = log_skip.saturating_sub(log_height);
         let lagrange = subgroup_weights(log_skip - log_spacing, r0.exp_power_of_2(log_spacing));
@@ -44,23 +44,11 @@ impl<F: DeviceField> RowWeight<F> {
         }
         Self { polynomials: [level, shifted].map(|values| interpolate_coset(&values, F::ONE)) }
     }
-
-    /// The weight's extension at `u`, for a column with as many variables as `u` has after its first.
-    pub(super) fn at(&self, r: &[Ext<F>], u: &[Ext<F>]) -> Ext<F> {
-        // From the top bit down: eq(u, r), and the same with one added to r's hypercube index.
-        let (mut level, mut shifted) = (Ext::ONE, Ext::ONE);
-        for (&u, &r) in u.iter().zip(r).skip(1).rev() {
-            shifted = u * (Ext::ONE - r) * level + (Ext::ONE - u) * r * shifted;
-            level *= eq(u, r);
-        }
-        evaluate(&self.polynomials[0], u[0]) * level
-            + evaluate(&self.polynomials[1], u[0]) * shifted
-    }
 }
 
 pub(super) struct Group<F: DeviceField> {
     pub(super) variables: usize,
-    pub(super) weight: RowWeight<F>,
+    weight: RowWeight<F>,
     /// The first entries of the tallest group's eq table serve this one, once multiplied by this.
     scale: Ext<F>,
     /// The combined column, by row of the run and then by run.
@@ -97,11 +85,7 @@ impl<F: DeviceField> Group<F> {
         for (term, weight) in self.weight.polynomials.iter().enumerate() {
             let values =
                 Vec::from_iter(sums[term..].iter().step_by(2).map(|&sum| sum * self.scale));
-            warpsum_field::univariate::add_product(
-                coefficients,
-                weight,
-                &interpolate_coset(&values, F::ONE),
-            );
+            add_product(coefficients, weight, &interpolate_coset(&values, F::ONE));
         }
     }
 

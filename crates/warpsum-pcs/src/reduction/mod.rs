@@ -6,21 +6,16 @@ mod tail;
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use itertools::izip;
 use p3_field::PrimeCharacteristicRing;
 use tracing::info_span;
 use warpsum_device::{Result, Span, Stream, ensure_shape};
 use warpsum_field::{DeviceField, Ext, Sums, multilinear::eq_table, univariate::subgroup_weights};
 use warpsum_hash::{HashField, Transcript};
 
-use self::{
-    group::{Group, RowWeight},
-    tail::Tail,
-};
+use self::{group::Group, tail::Tails};
 use crate::{
-    Basis, Commitment, InnerProduct, Scheme,
-    commit::Member,
-    stacked::{evaluate_columns, weigh_columns},
+    Basis, Commitment, InnerProduct, Scheme, commit::Member, inner_product::Rounds,
+    stacked::weigh_columns,
 };
 
 /// A commitment whose columns have claims.
@@ -52,19 +47,27 @@ struct Claim<'a, F: DeviceField> {
     rotates: bool,
     /// The bits of a row above the skip domain.
     variables: usize,
+    first_column: usize,
     /// Column c of all the commitments counts λ^(2c) times, and its rotation λ times more.
     weights: &'a [Ext<F>],
 }
 
 impl<'a, F: DeviceField> Claim<'a, F> {
-    fn list(claimed: &[Claimed<'a, F>], log_skip: usize, mut weights: &'a [Ext<F>]) -> Vec<Self> {
-        let mut claims = Vec::new();
+    fn list(claimed: &[Claimed<'a, F>], log_skip: usize, weights: &'a [Ext<F>]) -> Vec<Self> {
+        let (mut claims, mut first_column) = (Vec::new(), 0);
         for (index, Claimed { commitment, rotates }) in claimed.iter().enumerate() {
             for (member, &rotates) in commitment.members.iter().zip(rotates) {
-                let (own, variables);
-                (own, weights) = weights.split_at(member.matrix.width());
-                variables = member.log_height.saturating_sub(log_skip);
-                claims.push(Self { commitment: index, member, rotates, variables, weights: own });
+                let variables = member.log_height.saturating_sub(log_skip);
+                let weights = &weights[first_column..][..member.matrix.width()];
+                claims.push(Self {
+                    commitment: index,
+                    member,
+                    rotates,
+                    variables,
+                    first_column,
+                    weights,
+                });
+                first_column += weights.len();
             }
         }
         claims
@@ -104,41 +107,37 @@ impl<F: HashField> Scheme<F> {
         let univariate = first_round(stream, log_skip, &groups, eq.span())?;
         transcript.observe_ext(&univariate);
 
-        let mut u = vec![transcript.sample_ext()];
-        let lagrange = stream.upload(&subgroup_weights(log_skip, u[0]))?;
-        let mut product = bind_groups(stream, &groups, (u[0], lagrange.span()), eq.span())?;
-        let row_weights: BTreeMap<_, _> =
-            groups.into_iter().map(|(key, g)| (key, (g.variables, g.weight))).collect();
-        let mut tails: Vec<Tail<F>> = claimed.iter().map(|_| Tail::default()).collect();
-        let mut rounds = Vec::new();
-        loop {
-            let bound = rounds.len();
-            let finished = Vec::from_iter(claims.iter().filter(|claim| claim.variables == bound));
-            let weight =
-                |claim: &Claim<'_, F>| RowWeight::at(&row_weights[&claim.group()].1, r, &u);
-            move_to_tails(stream, &finished, (lagrange.span(), &u[1..]), weight, &mut tails)?;
-            if log_skip + bound == self.shape.log_height {
-                break;
+        let (u0, variables) = (transcript.sample_ext(), self.shape.log_height - log_skip);
+        let lagrange = stream.upload(&subgroup_weights(log_skip, u0))?;
+        let mut product = bind_groups(stream, &groups, (u0, lagrange.span()), eq.span())?;
+        let lens: BTreeMap<_, usize> =
+            groups.into_iter().map(|(key, group)| (key, 1 << group.variables)).collect();
+        // A group's last challenge is applied as it enters the tails.
+        let place = |claim: &Claim<'_, F>| {
+            lens.range(..claim.group())
+                .map(|(_, len)| len >> claim.variables.saturating_sub(1))
+                .sum()
+        };
+        let mut tails = Tails::new(stream, &claims, variables, place)?;
+
+        let mut rounds = Rounds::new(stream, variables, transcript)?;
+        for bound in 0..=variables {
+            tails.advance(&mut rounds, lagrange.span(), product.w().into_shared())?;
+            if bound < variables {
+                let live = lens.values().map(|len| len >> bound).filter(|&len| len > 1).sum();
+                product.round(&mut rounds, live, 0)?;
             }
-
-            let live = row_weights.values().filter(|(variables, _)| *variables > bound);
-            product.truncate(live.map(|(variables, _)| 1 << (variables - bound)).sum());
-            let mut message = product.message()?;
-            tails.iter().for_each(|tail| tail.add_message(&mut message));
-            transcript.observe_ext(&message);
-            rounds.push(message);
-
-            let challenge = transcript.sample_ext();
-            product.bind(challenge)?;
-            tails.iter_mut().for_each(|tail| tail.bind(challenge));
-            u.push(challenge);
         }
-
-        let openings: Vec<_> = tails.iter().map(Tail::values).collect();
+        let (rounds, openings) = (rounds.finish(transcript)?, tails.openings()?);
         openings.iter().for_each(|values| transcript.observe_ext(values));
-        let point =
-            (0..log_skip).map(|i| u[0].exp_power_of_2(i)).chain(u[1..].iter().copied()).collect();
-        Ok(Proof { univariate, rounds, openings, point })
+        let squares = (0..log_skip).map(|i| u0.exp_power_of_2(i));
+        let point = squares.chain(rounds.iter().map(|round| round.challenge)).collect();
+        Ok(Proof {
+            univariate,
+            rounds: rounds.iter().map(|round| round.message).collect(),
+            openings,
+            point,
+        })
     }
 
     /// Returns the number of columns.
@@ -180,17 +179,16 @@ fn first_round<F: DeviceField>(
     Ok(coefficients)
 }
 
-/// The groups that have variables left after the first round, end to end.
-fn bind_groups<F: DeviceField>(
+/// The groups after the first round, end to end.
+fn bind_groups<F: HashField>(
     stream: &Stream,
     groups: &BTreeMap<GroupKey, Group<F>>,
     challenge: (Ext<F>, Span<'_, Ext<F>>),
     eq: Span<'_, Ext<F>>,
 ) -> Result<InnerProduct<F>> {
-    let live = || groups.values().filter(|group| group.variables > 0);
-    let len = live().map(|group| 1 << group.variables).sum();
+    let len = groups.values().map(|group| 1 << group.variables).sum();
     let (mut values, mut weights, mut start) = (stream.alloc(len)?, stream.alloc(len)?, 0);
-    for group in live() {
+    for group in groups.values() {
         let own = start..start + (1 << group.variables);
         start = own.end;
         group.bind(
@@ -201,32 +199,4 @@ fn bind_groups<F: DeviceField>(
         )?;
     }
     InnerProduct::new(Basis::Values, values, weights)
-}
-
-/// Evaluates the columns that have just run out of variables, which the later rounds need one by one.
-fn move_to_tails<F: DeviceField>(
-    stream: &Stream,
-    finished: &[&Claim<'_, F>],
-    (lagrange, point): (Span<'_, Ext<F>>, &[Ext<F>]),
-    row_weight: impl Fn(&Claim<'_, F>) -> Ext<F>,
-    tails: &mut [Tail<F>],
-) -> Result<()> {
-    if finished.is_empty() {
-        return Ok(());
-    }
-    let eq = eq_table(stream, point)?;
-    let mut sums = Sums::new(stream, finished.iter().map(|claim| claim.weights.len()).sum())?;
-    let mut first = 0;
-    for claim in finished {
-        evaluate_columns(stream, &claim.member.matrix, lagrange, eq.span(), sums.from(first))?;
-        first += claim.weights.len();
-    }
-    let row_weights = Vec::from_iter(finished.iter().map(|claim| row_weight(claim)));
-    let mut values = sums.read()?;
-    for (claim, row_weight) in finished.iter().zip(row_weights).rev() {
-        let own = values.drain(values.len() - claim.weights.len()..);
-        tails[claim.commitment]
-            .prepend(izip!(own, claim.weights).map(|(value, &w)| [value, w * row_weight]));
-    }
-    Ok(())
 }

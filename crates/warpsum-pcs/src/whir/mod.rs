@@ -78,17 +78,14 @@ impl<F: HashField> Scheme<F> {
 
         let mut queried: Option<MerkleTree<F>> = None;
         for (round, &count) in settings.queries.iter().enumerate() {
-            for _ in 0..log_fold {
-                let message = product.message()?;
-                transcript.observe_ext(&message);
-                proof.sumchecks.push(message);
-                proof.folding_witnesses.push(transcript.grind(stream, settings.folding_bits)?);
-                product.bind(transcript.sample_ext())?;
+            for bound in product.prove(log_fold, settings.folding_bits, transcript)? {
+                proof.sumchecks.push(bound.message);
+                proof.folding_witnesses.push(bound.witness);
             }
 
             // Each round's codeword is half as long as the one before.
             let log_rows = log_height + log_blowup - round;
-            let (coefficients, weights) = product.tables()?;
+            let coefficients = product.f();
             let next = if round + 1 < settings.queries.len() {
                 Some(self.commit_folded(coefficients, log_rows - 1, transcript, &mut proof)?)
             } else {
@@ -111,7 +108,7 @@ impl<F: HashField> Scheme<F> {
             let gamma = transcript.sample_ext();
             if let Some((tree, outside_powers)) = next {
                 let points = (F::two_adic_generator(log_leaves), queries.as_slice());
-                add_queries(stream, weights, outside_powers.span(), points, gamma)?;
+                add_queries(stream, product.w(), outside_powers.span(), points, gamma)?;
                 queried = Some(tree);
             }
         }

@@ -17,7 +17,6 @@ plain! {
         transcript: DeviceTranscript<F>,
         /// The rest belongs to the kernels, and starts at zero.
         elements: [Ext<F>; 8 + MAX_LAYERS],
-        counters: [u64; 9],
     }
 }
 
@@ -76,15 +75,13 @@ pub(super) struct Layers<F: DeviceField> {
 
 impl<F: HashField> Layers<F> {
     pub(super) fn new(stream: &Stream, depth: usize, transcript: &Transcript<F>) -> Result<Self> {
-        let (elements, counters) = ([Ext::ZERO; _], [0; _]);
         let (high, low) = eq_lens(depth.saturating_sub(1));
         Ok(Self {
             stream: stream.clone(),
             variables: 0,
             progress: stream.upload(&[Progress {
                 transcript: transcript.for_device(),
-                elements,
-                counters,
+                elements: [Ext::ZERO; _],
             }])?,
             point: stream.alloc(depth)?,
             next_point: stream.alloc(depth)?,

@@ -1,0 +1,186 @@
+//! NVIDIA's run-time compiler, loaded on first use. It needs no GPU.
+
+use std::{
+    env,
+    ffi::{CStr, CString, c_char, c_int, c_void},
+    path::PathBuf,
+    ptr,
+    sync::{
+        LazyLock, PoisonError, RwLock,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+};
+
+use crate::{Error, Library, Result, backend::Compiler};
+
+type Program = *mut c_void;
+type Text = *const c_char;
+type Size = unsafe extern "C" fn(Program, *mut usize) -> c_int;
+type Read = unsafe extern "C" fn(Program, *mut u8) -> c_int;
+type ShouldStop = extern "C" fn(*mut c_void, *mut c_void) -> c_int;
+
+/// The signatures are those of nvrtc.h. Each returns zero on success.
+struct Api {
+    version: (c_int, c_int),
+    create:
+        unsafe extern "C" fn(*mut Program, Text, Text, c_int, *const Text, *const Text) -> c_int,
+    destroy: unsafe extern "C" fn(*mut Program) -> c_int,
+    compile: unsafe extern "C" fn(Program, c_int, *const Text) -> c_int,
+    /// From CUDA 12.8 on.
+    set_should_stop: Option<unsafe extern "C" fn(Program, ShouldStop, *mut c_void) -> c_int>,
+    log: (Size, Read),
+    cubin: (Size, Read),
+}
+
+static API: LazyLock<Result<Api>> = LazyLock::new(|| {
+    let roots = ["CUDA_HOME", "CUDA_PATH"]
+        .into_iter()
+        .filter_map(env::var_os)
+        .chain(["/usr/local/cuda".into()]);
+    let folders = [PathBuf::new()]
+        .into_iter()
+        .chain(roots.flat_map(|root| ["lib64", "lib"].map(|lib| PathBuf::from(&root).join(lib))));
+    let mut paths = folders
+        .flat_map(|folder| ["libnvrtc.so.13", "libnvrtc.so.12"].map(|name| folder.join(name)));
+    // SAFETY: loading NVIDIA's library runs only its own initialisers.
+    let library = paths.find_map(|path| unsafe { libloading::Library::new(path) }.ok());
+    let library = library.ok_or_else(|| {
+        Error::NoCompiler("libnvrtc is neither on the library path nor under CUDA_HOME".into())
+    })?;
+    let api = Api::new(Box::leak(Box::new(library)))
+        .map_err(|error| Error::NoCompiler(error.to_string()))?;
+    // Makes NVRTC set up its statics now, before the handler that must run ahead of their destructors.
+    _ = api.compile("extern \"C\" __global__ void first(int *x) { *x *= 3; }", 80);
+    // SAFETY: the handler is a plain function.
+    unsafe { libc::atexit(stop_compiling) };
+    Ok(api)
+});
+
+static EXITING: AtomicBool = AtomicBool::new(false);
+/// Held for reading by each compilation.
+static COMPILING: RwLock<()> = RwLock::new(());
+
+/// A process that exits while NVRTC runs would destroy its statics under it.
+extern "C" fn stop_compiling() {
+    EXITING.store(true, SeqCst);
+    drop(COMPILING.write());
+}
+
+extern "C" fn should_stop(_: *mut c_void, _: *mut c_void) -> c_int {
+    EXITING.load(SeqCst).into()
+}
+
+impl Api {
+    fn new(library: &'static libloading::Library) -> Result<Self, libloading::Error> {
+        let mut version = (0, 0);
+        // SAFETY: each symbol has the type of its field, and the library is never unloaded.
+        unsafe {
+            library
+                .get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>(b"nvrtcVersion")?(
+                &mut version.0,
+                &mut version.1,
+            );
+            Ok(Self {
+                version,
+                create: *library.get(b"nvrtcCreateProgram")?,
+                destroy: *library.get(b"nvrtcDestroyProgram")?,
+                compile: *library.get(b"nvrtcCompileProgram")?,
+                set_should_stop: library.get(b"nvrtcSetFlowCallback").ok().as_deref().copied(),
+                log: (
+                    *library.get(b"nvrtcGetProgramLogSize")?,
+                    *library.get(b"nvrtcGetProgramLog")?,
+                ),
+                cubin: (*library.get(b"nvrtcGetCUBINSize")?, *library.get(b"nvrtcGetCUBIN")?),
+            })
+        }
+    }
+
+    fn options(&self, architecture: u32) -> Vec<String> {
+        let mut options = vec![
+            format!("--gpu-architecture=sm_{architecture}"),
+            "--std=c++20".into(),
+            "-default-device".into(),
+        ];
+        // One long function then holds up no other.
+        options.extend((self.version >= (12, 4)).then(|| "--split-compile=4".into()));
+        // We keep the results ourselves.
+        options.extend((self.version >= (12, 9)).then(|| "--no-cache".into()));
+        options
+    }
+
+    fn compile(&self, source: &str, architecture: u32) -> Result<Vec<u8>> {
+        let _compiling = COMPILING.read().unwrap_or_else(PoisonError::into_inner);
+        let text =
+            |text: &str| CString::new(text).map_err(|error| Error::Compile(error.to_string()));
+        let options = self
+            .options(architecture)
+            .iter()
+            .map(|option| text(option))
+            .collect::<Result<Vec<_>>>()?;
+        let (source, options) =
+            (text(source)?, Vec::from_iter(options.iter().map(|option| option.as_ptr())));
+        let mut program = ptr::null_mut();
+        // SAFETY: the strings outlive the calls, each buffer has the size that NVRTC asked for, and
+        // the program is destroyed last.
+        unsafe {
+            let (name, none) = (c"generated.cu".as_ptr(), ptr::null());
+            if EXITING.load(SeqCst)
+                || (self.create)(&mut program, source.as_ptr(), name, 0, none, none) != 0
+            {
+                return Err(Error::Compile("NVRTC did not start".into()));
+            }
+            if let Some(set) = self.set_should_stop {
+                set(program, should_stop, ptr::null_mut());
+            }
+            let compiled = (self.compile)(program, options.len() as c_int, options.as_ptr()) == 0;
+            let ((size_of, read), mut size) = (if compiled { self.cubin } else { self.log }, 0);
+            size_of(program, &mut size);
+            let mut bytes = vec![0; size];
+            read(program, bytes.as_mut_ptr());
+            (self.destroy)(&mut program);
+            let log = || {
+                CStr::from_bytes_until_nul(&bytes)
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into_owned()
+            };
+            if compiled { Ok(bytes) } else { Err(Error::Compile(log())) }
+        }
+    }
+}
+
+fn api() -> Result<&'static Api> {
+    API.as_ref().map_err(Clone::clone)
+}
+
+/// Compiles source with NVRTC, where 90 stands for sm_90. This needs no GPU, and keeps nothing.
+pub fn compile_cubin(source: &str, architecture: u32) -> Result<Vec<u8>> {
+    api()?.compile(source, architecture)
+}
+
+#[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+pub(crate) struct Nvrtc {
+    pub(crate) architecture: u32,
+}
+
+impl Compiler for Nvrtc {
+    fn identity(&self) -> Result<String> {
+        api().map(|api| {
+            format!(
+                "NVRTC {}.{}\n{}",
+                api.version.0,
+                api.version.1,
+                api.options(self.architecture).join(" ")
+            )
+        })
+    }
+
+    fn compile(&self, source: &str) -> Result<Vec<u8>> {
+        compile_cubin(source, self.architecture)
+    }
+
+    fn load(&self, image: Vec<u8>) -> Result<Library> {
+        // SAFETY: the image was compiled against `gpu.cuh`, and has no host half to disagree with.
+        Ok(unsafe { Library::new(image.leak(), None) })
+    }
+}
