@@ -6,7 +6,8 @@
 /// Hashes each row of a column-major matrix with an overwriting sponge and no padding.
 template <class F, u32 VARIANT> struct HashRows {
     using A = Arithmetic<F, VARIANT>;
-    static constexpr u32 THREADS = 256, BLOCKS = 3;
+    // No BLOCKS: under a cap of 56 to 80 registers ptxas spills, and left alone it needs fewer.
+    static constexpr u32 THREADS = 256;
     RoundConstants constants;
     Span<const F> matrix;
     Span<Digest<F>> digests;

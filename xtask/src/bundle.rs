@@ -8,11 +8,14 @@ use serde_json::Value;
 use crate::{cargo, for_gpus, root, run};
 
 /// What the standard benchmark cases read of OpenVM's `benchmarks/guest`.
-const GUEST_FILES: [&str; 4] = [
+const GUEST_FILES: [&str; 7] = [
     "fibonacci/elf/openvm-fibonacci-program.elf",
     "keccak256_iter/elf/openvm-keccak256-iter-program.elf",
+    "quicksort/elf/openvm-quicksort-program.elf",
     "regex/elf/openvm-regex-program.elf",
     "regex/regex_email.txt",
+    "rkyv/elf/openvm-rkyv-program.elf",
+    "rkyv/minecraft_savedata.bin",
 ];
 
 pub fn build(guests: Option<&Path>, with_tests: bool) -> Result<()> {

@@ -27,6 +27,7 @@ struct Standard {
 
 #[derive(Clone, Copy)]
 enum StandardInput {
+    None,
     Number(u64),
     File(&'static str),
 }
@@ -34,6 +35,9 @@ enum StandardInput {
 const FIBONACCI: Standard = Standard { folder: "fibonacci", input: StandardInput::Number(800_000) };
 const REGEX: Standard = Standard { folder: "regex", input: StandardInput::File("regex_email.txt") };
 const KECCAK: Standard = Standard { folder: "keccak256_iter", input: StandardInput::Number(4096) };
+const RKYV: Standard =
+    Standard { folder: "rkyv", input: StandardInput::File("minecraft_savedata.bin") };
+const QUICKSORT: Standard = Standard { folder: "quicksort", input: StandardInput::None };
 
 impl Standard {
     fn job(self, guests: &Path, log_height: usize) -> Result<Job> {
@@ -42,6 +46,7 @@ impl Standard {
         let elf = fs::read_dir(folder.join("elf")).ok().and_then(|mut files| files.next());
         let elf: PathBuf = elf.with_context(|| unreadable(&folder.join("elf")))??.path();
         let input = match self.input {
+            StandardInput::None => Vec::new(),
             StandardInput::Number(number) => number.to_le_bytes().to_vec(),
             StandardInput::File(name) => {
                 fs::read(folder.join(name)).with_context(|| unreadable(&folder.join(name)))?
@@ -67,6 +72,9 @@ pub(crate) fn cases(options: &Options) -> Vec<Case<'_>> {
         ("regex-21", REGEX, 21, Some(263.0), None),
         ("keccak-21", KECCAK, 21, Some(540.0), None),
         ("fibonacci-24", FIBONACCI, 24, Some(560.0), None),
+        // Nothing is tuned to these two.
+        ("rkyv-21", RKYV, 21, None, None),
+        ("quicksort-21", QUICKSORT, 21, None, None),
         ("fibonacci-21-integer", FIBONACCI, 21, Some(167.0), Some(Arithmetic::Integer)),
     ];
     let mut cases = Vec::new();

@@ -137,7 +137,7 @@ fn a_guest_that_fails_is_an_error_and_an_earlier_proof_stays() {
         (task(2, 0), "the guest trapped"),
         (task(3, 0xffff_fff0), "the guest trapped"),
         (task(3, 0x1001), "the guest trapped"),
-        (task(4, 0x1000), "the guest trapped: pc 4096 out of bounds"),
+        (task(4, 0x1000), "the guest trapped: unreachable instruction at pc 4096"),
         ("0x01".into(), "read past the end of its input"),
     ];
     for (input, expected) in cases {

@@ -68,15 +68,12 @@ pub(crate) fn open(ordinal: u32) -> Result<(Box<dyn Backend>, DeviceInfo)> {
     let device = queried(Device::get_device(ordinal))?;
     let info = queried(describe(device, ordinal))?;
     let context = Arc::new(Primary(queried(Context::new(device))?));
+    context.bind()?;
+    // Pinning memory takes longer than a small proof, so the first proof finds it done.
+    let idle_staging = Mutex::new(vec![Staging::new(&context)?]);
     let pool = create_pool(ordinal)?;
     let architecture = info.gpu.as_ref().map_or(0, |gpu| gpu.architecture);
-    let gpu = Gpu {
-        context,
-        architecture,
-        pool,
-        modules: Modules::default(),
-        idle_staging: Mutex::default(),
-    };
+    let gpu = Gpu { context, architecture, pool, modules: Modules::default(), idle_staging };
     Ok((Box::new(Arc::new(gpu)), info))
 }
 
