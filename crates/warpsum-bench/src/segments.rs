@@ -72,7 +72,7 @@ pub(crate) fn cases(options: &Options) -> Vec<Case<'_>> {
         ("regex-21", REGEX, 21, Some(263.0), None),
         ("keccak-21", KECCAK, 21, Some(540.0), None),
         ("fibonacci-24", FIBONACCI, 24, Some(560.0), None),
-        // Nothing is tuned to these two.
+        // These two show whether the tuning carries over.
         ("rkyv-21", RKYV, 21, None, None),
         ("quicksort-21", QUICKSORT, 21, None, None),
         ("fibonacci-21-integer", FIBONACCI, 21, Some(167.0), Some(Arithmetic::Integer)),

@@ -13,8 +13,10 @@ use crate::{
     plan::{Task, cosets_of},
 };
 
-/// The cosets are extended and summed in passes of at most this many cells, or one tile.
-const SCRATCH_CELLS: usize = 1 << 28;
+/// The cosets are extended and summed in passes. A pass has as many cells as the traces, within
+/// these limits, or one tile.
+const MIN_PASS_CELLS: usize = 1 << 24;
+const MAX_PASS_CELLS: usize = 1 << 28;
 /// A tile has 2⁷ runs, or all those of a shorter trace.
 pub(crate) const LOG_WHOLE_TILE: usize = 7;
 
@@ -117,6 +119,8 @@ impl<F: DeviceField> Batch<'_, F> {
 
     /// Packs the traces' tiles into passes, and returns those with the size of the largest.
     fn plan_passes(&self) -> (Vec<Vec<Piece<'_, F>>>, usize) {
+        let cells = self.members.iter().map(|member| member.rows() * member.air.inputs.len());
+        let room = cells.sum::<usize>().clamp(MIN_PASS_CELLS, MAX_PASS_CELLS);
         let (mut passes, mut pass) = (Vec::new(), Vec::new());
         let (mut used, mut largest, mut first_sum) = (0, 0, 0);
         for member in &self.members {
@@ -128,11 +132,11 @@ impl<F: DeviceField> Batch<'_, F> {
             let (mut next, tiles) = (0, runs.div_ceil(1 << log_tile));
             let tile_cells = (points * inputs).max(1) << log_tile;
             while next < tiles {
-                if used > 0 && used + tile_cells > SCRATCH_CELLS {
+                if used > 0 && used + tile_cells > room {
                     passes.push(std::mem::take(&mut pass));
                     used = 0;
                 }
-                let count = ((SCRATCH_CELLS - used) / tile_cells).clamp(1, tiles - next);
+                let count = ((room - used) / tile_cells).clamp(1, tiles - next);
                 let [points, inputs, log_tile] = [points, inputs, log_tile].map(|n| n as u32);
                 let extension = Extension { offset: used as u64, points, inputs, log_tile };
                 pass.push(Piece { member, tiles: next..next + count, extension, first_sum });
