@@ -117,7 +117,9 @@ DEVICE u64 atomic_exchange(u64 &target, u64 value) { return __atomic_exchange_n(
 DEVICE u32 atomic_load(const u32 &source) { return __atomic_load_n(&source, __ATOMIC_RELAXED); }
 DEVICE void atomic_min(u32 &target, u32 value) {
     u32 seen = atomic_load(target);
-    while (value < seen && !__atomic_compare_exchange_n(&target, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {}
+    while (value < seen &&
+           !__atomic_compare_exchange_n(&target, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    }
 }
 
 DEVICE u32 reverse_word(u32 x) {

@@ -11,8 +11,12 @@ template <class F> struct Ext {
     static DEVICE constexpr Ext zero() { return of(F::zero()); }
     static DEVICE constexpr Ext one() { return of(F::one()); }
 
-    friend DEVICE Ext operator+(Ext a, Ext b) { return {{a.c[0] + b.c[0], a.c[1] + b.c[1], a.c[2] + b.c[2], a.c[3] + b.c[3]}}; }
-    friend DEVICE Ext operator-(Ext a, Ext b) { return {{a.c[0] - b.c[0], a.c[1] - b.c[1], a.c[2] - b.c[2], a.c[3] - b.c[3]}}; }
+    friend DEVICE Ext operator+(Ext a, Ext b) {
+        return {{a.c[0] + b.c[0], a.c[1] + b.c[1], a.c[2] + b.c[2], a.c[3] + b.c[3]}};
+    }
+    friend DEVICE Ext operator-(Ext a, Ext b) {
+        return {{a.c[0] - b.c[0], a.c[1] - b.c[1], a.c[2] - b.c[2], a.c[3] - b.c[3]}};
+    }
     friend DEVICE Ext operator-(Ext a) { return zero() - a; }
     friend DEVICE Ext operator*(Ext a, F b) { return {{a.c[0] * b, a.c[1] * b, a.c[2] * b, a.c[3] * b}}; }
     friend DEVICE Ext operator*(Ext a, Constant b) { return {{a.c[0] * b, a.c[1] * b, a.c[2] * b, a.c[3] * b}}; }
@@ -70,5 +74,6 @@ template <class F> DEVICE Ext<F> sum_of_products(Ext<F> a, Ext<F> b, Ext<F> c, E
 template <class F> DEVICE Ext<F> fold(Ext<F> low, Ext<F> high, Ext<F> r) { return low + (high - low) * r; }
 
 template <class F> DEVICE Ext<F> from_lane(Ext<F> x, u32 source) {
-    return {{from_lane(x.c[0], source), from_lane(x.c[1], source), from_lane(x.c[2], source), from_lane(x.c[3], source)}};
+    return {
+        {from_lane(x.c[0], source), from_lane(x.c[1], source), from_lane(x.c[2], source), from_lane(x.c[3], source)}};
 }

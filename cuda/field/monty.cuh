@@ -44,7 +44,9 @@ template <class Traits> struct Monty {
     /// The element whose word is congruent to a sum of up to 2^32 words.
     static DEVICE Monty of_word_sum(u64 sum) { return reduce(sum) * of(R); }
     /// The same for up to 32 words, in fewer steps.
-    static DEVICE Monty of_small_word_sum(u64 sum) { return {below_p(u32(sum) - (u32(sum >> 16) * u32((1ull << 41) / P) >> 25) * P)}; }
+    static DEVICE Monty of_small_word_sum(u64 sum) {
+        return {below_p(u32(sum) - (u32(sum >> 16) * u32((1ull << 41) / P) >> 25) * P)};
+    }
 
     /// The element as a number in [0, p).
     DEVICE u32 number() const { return reduce(word).word; }
@@ -59,7 +61,9 @@ template <class Traits> struct Monty {
     }
 };
 
-template <class Traits> DEVICE Monty<Traits> from_lane(Monty<Traits> x, u32 source) { return {shuffle(x.word, source)}; }
+template <class Traits> DEVICE Monty<Traits> from_lane(Monty<Traits> x, u32 source) {
+    return {shuffle(x.word, source)};
+}
 
 /// For a field or its extension.
 template <class T> DEVICE T power(T base, u64 exponent) {

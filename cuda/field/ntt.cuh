@@ -44,7 +44,8 @@ template <class F> struct NttPass {
         F held[HELD];
         if (source.size) {
             Span<const F> from = source.from(column * source_column_stride);
-            UNROLL for (u32 i = 0; i < HELD; i++) held[i] = from[u64((row + i * step) & (source_rows - 1)) * source_row_stride];
+            UNROLL for (u32 i = 0; i < HELD; i++)
+                held[i] = from[u64((row + i * step) & (source_rows - 1)) * source_row_stride];
         } else {
             UNROLL for (u32 i = 0; i < HELD; i++) held[i] = target[row + i * step];
         }

@@ -52,7 +52,8 @@ template <class F, u32 LOG> struct Run {
                 F a = values[i], b = values[i + HALF];
                 values[i] = a + b;
                 // A constant takes any word, so the difference needs no reduction of its own.
-                values[i + HALF] = offset ? F{a.word - b.word + F::P} * twiddles.powers[offset * (SIZE / 2 / HALF)] : a - b;
+                values[i + HALF] =
+                    offset ? F{a.word - b.word + F::P} * twiddles.powers[offset * (SIZE / 2 / HALF)] : a - b;
             }
             stages<INVERSE, HALF / 2>();
         }

@@ -22,8 +22,12 @@ template <class F> struct DoubleArithmetic {
     static DEVICE double add_twice(double sum, double x) { return fused(x, 2, sum); }
 
     // The 4p in these constants makes any lane non-negative.
-    static DEVICE double open_half(double x, const RoundConstants &c, u32 half, u32 i) { return x + c.opening[half][i]; }
-    static DEVICE double full_sbox(double x, const RoundConstants &c, u32 round, u32 i) { return seventh_power(x, c.next[round][i]); }
+    static DEVICE double open_half(double x, const RoundConstants &c, u32 half, u32 i) {
+        return x + c.opening[half][i];
+    }
+    static DEVICE double full_sbox(double x, const RoundConstants &c, u32 round, u32 i) {
+        return seventh_power(x, c.next[round][i]);
+    }
 
     /// Each lane costs one multiply-add a round. One that is divided by a small power of two keeps
     /// its fraction, in the low bits of its number times UNIT; the others just grow. Either kind is
@@ -63,7 +67,9 @@ template <class F> struct DoubleArithmetic {
     }
 
     /// What x has beyond the nearest whole number of units, and that number.
-    static DEVICE double fraction(double x, double &whole) { return whole = mul_nearest(x, 1 / UNIT), fused(whole, -UNIT, x); }
+    static DEVICE double fraction(double x, double &whole) {
+        return whole = mul_nearest(x, 1 / UNIT), fused(whole, -UNIT, x);
+    }
 
     template <u32 ROUND> static DEVICE void partial_round(double (&lanes)[WIDTH], const RoundConstants &c) {
         constexpr double PER_UNIT = -double((F::P - 1) >> FRACTION_BITS);
@@ -72,7 +78,8 @@ template <class F> struct DoubleArithmetic {
         double sums[2] = {-0.0, -0.0}, whole;
         for_indices<1, WIDTH>([&](auto i) { sums[Index<is_divided(i.VALUE)>::VALUE] += lanes[i.VALUE]; });
         double rest = fraction(sums[1], whole);
-        double sum = shrink(fused(rest, PER_UNIT, add_nearest(whole, sums[0])) + lanes[0]), sum_in_units = mul_nearest(sum, UNIT);
+        double sum = shrink(fused(rest, PER_UNIT, add_nearest(whole, sums[0])) + lanes[0]),
+               sum_in_units = mul_nearest(sum, UNIT);
 
         for_indices<0, WIDTH>([&](auto i) {
             constexpr bool DIVIDED = is_divided(i.VALUE), LAST = ROUND + 1 == ROUNDS;
@@ -96,13 +103,16 @@ template <class F> struct DoubleArithmetic {
     static DEVICE double remainder(u32 a, u32 b, double quotient, u32 extra = 0) {
         return from_words(high_word(quotient), a * b + extra - low_word(quotient) * P);
     }
-    static DEVICE double scale(double x, u32 factor) { return remainder(low_word(x), factor, mul_toward_zero(x, factor * RECIPROCAL)); }
+    static DEVICE double scale(double x, u32 factor) {
+        return remainder(low_word(x), factor, mul_toward_zero(x, factor * RECIPROCAL));
+    }
 
     /// x^7 + extra, for x >= 0 and extra < p.
     static DEVICE double seventh_power(double x, u32 extra) {
         double root = mul_toward_zero(x, ROOT_RECIPROCAL), square_quotient = fused_toward_zero(root, root, 0x1p-148);
         u32 x2 = low_word(x) * low_word(x) - low_word(square_quotient) * P;
-        double x2_over_p = fused_toward_zero(from_words(high_word(0x1p-148), x2), 0x1p200 * RECIPROCAL, -0x1p52 * RECIPROCAL);
+        double x2_over_p =
+            fused_toward_zero(from_words(high_word(0x1p-148), x2), 0x1p200 * RECIPROCAL, -0x1p52 * RECIPROCAL);
         double x3 = widen(low_word(x) * x2 - low_word(mul_toward_zero(x, x2_over_p)) * P);
         double x5 = remainder(low_word(x3), x2, mul_toward_zero(x3, x2_over_p));
         return remainder(low_word(x5), x2, mul_toward_zero(x5, x2_over_p), extra);

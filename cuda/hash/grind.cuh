@@ -41,7 +41,8 @@ template <class F, u32 VARIANT> struct Grind {
 
     DEVICE bool is_witness(const Sponge<F> &sponge, u32 candidate) const {
         Poseidon2<A> state;
-        UNROLL for (u32 i = 0; i < WIDTH; i++) state.lanes[i] = A::load(i == sponge.absorbed ? element(candidate) : sponge.state[i]);
+        UNROLL for (u32 i = 0; i < WIDTH; i++)
+            state.lanes[i] = A::load(i == sponge.absorbed ? element(candidate) : sponge.state[i]);
         state.permute(constants);
         return (A::store(state.lanes[RATE - 1]).number() & mask) == 0;
     }

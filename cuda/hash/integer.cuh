@@ -13,7 +13,9 @@ template <class F> struct IntegerArithmetic {
     static DEVICE F add_twice(F sum, F x) { return sum + (x + x); }
 
     static DEVICE F open_half(F x, const RoundConstants &, u32, u32) { return x; }
-    static DEVICE F full_sbox(F x, const RoundConstants &c, u32 round, u32 i) { return seventh_power(x.word + c.full[round][i]); }
+    static DEVICE F full_sbox(F x, const RoundConstants &c, u32 round, u32 i) {
+        return seventh_power(x.word + c.full[round][i]);
+    }
 
     static DEVICE void partial_rounds(F (&lanes)[WIDTH], const RoundConstants &c) {
         NO_UNROLL for (u32 round = 0; round < Design<F>::PARTIAL_ROUNDS; round++) {
@@ -37,7 +39,8 @@ template <class F> struct IntegerArithmetic {
     /// sum + x * FACTOR / 2^SHIFT.
     template <int FACTOR, int SHIFT> static DEVICE F scale_add(F x, F sum) {
         // 2^-SHIFT = -(p - 1) / 2^SHIFT
-        if constexpr (SHIFT) x = {F::non_negative((x.word >> SHIFT) - (x.word & ((1u << SHIFT) - 1)) * ((F::P - 1) >> SHIFT))};
+        if constexpr (SHIFT)
+            x = {F::non_negative((x.word >> SHIFT) - (x.word & ((1u << SHIFT) - 1)) * ((F::P - 1) >> SHIFT))};
         constexpr int SIZE = FACTOR < 0 ? -FACTOR : FACTOR;
         static_assert(1 <= SIZE && SIZE <= 4);
         F twice = x + x, scaled = SIZE == 1 ? x : SIZE == 2 ? twice : SIZE == 3 ? twice + x : twice + twice;

@@ -42,7 +42,8 @@ template <class F, u32 VARIANT> struct CompressPairs {
         if (parent >= parents.size) return;
         Digest<F> left = children[first], right = children[first + stride];
         Poseidon2<A> state;
-        UNROLL for (u32 i = 0; i < RATE; i++) state.lanes[i] = A::load(left[i]), state.lanes[RATE + i] = A::load(right[i]);
+        UNROLL for (u32 i = 0; i < RATE; i++)
+            state.lanes[i] = A::load(left[i]), state.lanes[RATE + i] = A::load(right[i]);
         state.permute(constants);
         parents.set(parent, state.digest());
     }
@@ -60,7 +61,8 @@ template <class F> struct CompressLevels {
         NO_UNROLL for (u32 count = 1 << (levels - 1); count; count /= 2) {
             if (warp_in_block() < count) {
                 u32 size = count * blocks_in_grid(), parent = warp_in_block() * blocks_in_grid() + block_in_grid();
-                F word = permutation.at(0).permute(nodes.at(2 * size + parent + lane() / RATE % 2 * size)[lane() % RATE]);
+                F word =
+                    permutation.at(0).permute(nodes.at(2 * size + parent + lane() / RATE % 2 * size)[lane() % RATE]);
                 if (lane() < RATE) nodes.at(size + parent)[lane()] = word;
             }
             sync_block();
@@ -88,7 +90,8 @@ template <class F> struct GatherOpenings {
             openings.set(word, matrix[(offset % width << (depth + log_group)) + row]);
         } else {
             u32 level = (offset - row_words) / RATE, bits = depth - level;
-            openings.set(word, nodes.at((1u << bits) + reverse_bits(leaf >> level ^ 1, bits))[(offset - row_words) % RATE]);
+            openings.set(word,
+                         nodes.at((1u << bits) + reverse_bits(leaf >> level ^ 1, bits))[(offset - row_words) % RATE]);
         }
     }
 };

@@ -69,7 +69,8 @@ template <class A> struct Poseidon2 {
     DEVICE void external_layer() {
         UNROLL for (u32 i = 0; i < WIDTH; i += 4) {
             T a = lanes[i], b = lanes[i + 1], c = lanes[i + 2], d = lanes[i + 3];
-            T ab = A::add(a, b), cd = A::add(c, d), all = A::add(ab, cd), with_b = A::add(all, b), with_d = A::add(all, d);
+            T ab = A::add(a, b), cd = A::add(c, d), all = A::add(ab, cd), with_b = A::add(all, b),
+              with_d = A::add(all, d);
             lanes[i] = A::add(with_b, ab), lanes[i + 1] = A::add_twice(with_b, c);
             lanes[i + 2] = A::add(with_d, cd), lanes[i + 3] = A::add_twice(with_d, a);
         }

@@ -29,7 +29,9 @@ template <class F> struct WarpPermutation {
     }
 
   private:
-    static DEVICE F sbox(F x, F constant) { return IntegerArithmetic<F>::seventh_power(x.word + (constant.word - F::P)); }
+    static DEVICE F sbox(F x, F constant) {
+        return IntegerArithmetic<F>::seventh_power(x.word + (constant.word - F::P));
+    }
 
     static DEVICE F external_layer(F x) {
         u32 i = lane(), four = i & ~3;

@@ -35,7 +35,8 @@ template <class F> struct AddQueries {
         u32 count = low.size / LOW_POWERS;
         ExtSum<F> sum;
         sum.add(outside[j], gamma);
-        UNROLL_BY_4 for (u32 query = 0; query < count; query++) sum.add(high[j / LOW_POWERS * count + query], low[query * LOW_POWERS + j % LOW_POWERS]);
+        UNROLL_BY_4 for (u32 query = 0; query < count; query++)
+            sum.add(high[j / LOW_POWERS * count + query], low[query * LOW_POWERS + j % LOW_POWERS]);
         weights.set(j, weights[j] + sum.value());
     }
 };

@@ -63,9 +63,11 @@ template <class F> struct CombineColumns {
             for (; offset + 7 * height < segment.cells.size; offset += 8 * height, column += 8) {
                 F cells[8];
                 UNROLL for (u32 i = 0; i < 8; i++) cells[i] = segment.cells[offset + i * height];
-                UNROLL for (u32 i = 0; i < 8; i += 2) sum.add(weights[column + i], cells[i], weights[column + i + 1], cells[i + 1]);
+                UNROLL for (u32 i = 0; i < 8; i += 2)
+                    sum.add(weights[column + i], cells[i], weights[column + i + 1], cells[i + 1]);
             }
-            NO_UNROLL for (; offset < segment.cells.size; offset += height) sum.add(weights[column++], segment.cells[offset]);
+            NO_UNROLL for (; offset < segment.cells.size; offset += height)
+                sum.add(weights[column++], segment.cells[offset]);
         }
         u64 run = row >> log_skip;
         combined.set(((row - (run << log_skip)) << (log_height - log_skip)) + run, sum.value());

@@ -26,10 +26,12 @@ template <class F> struct TailRound {
     Span<DeviceTranscript<F>> transcript;
 
     DEVICE void run() const {
-        u32 blocks_each = blocks_in_grid() / tails.size, i = 2 * (block_in_grid() % blocks_each * THREADS + thread_in_block());
+        u32 blocks_each = blocks_in_grid() / tails.size,
+            i = 2 * (block_in_grid() % blocks_each * THREADS + thread_in_block());
         Tail tail = tails[block_in_grid() / blocks_each];
         Entry low = next_entry(tail, i), high = next_entry(tail, i + 1);
-        u64 total = block_totals<THREADS>(high[0] * high[1], (high[0] + high[0] - low[0]) * (high[1] + high[1] - low[1]));
+        u64 total =
+            block_totals<THREADS>(high[0] * high[1], (high[0] + high[0] - low[0]) * (high[1] + high[1] - low[1]));
         if (warp_in_block() == 0) transcript.at(0).meeting.add(total);
     }
 

@@ -50,7 +50,8 @@ template <class F> struct ExtensionRow : OneExtension<F> {
 template <class F, class Generated> struct GeneratedRuns {
     static constexpr u32 BLOCKS = 5;
 
-    static DEVICE Ext<F> sum_tile(const Machine<F> &, const UnivariateJob<F> &job, Unit unit, Span<const F> inputs, Span<const Ext<F>> eq) {
+    static DEVICE Ext<F> sum_tile(const Machine<F> &, const UnivariateJob<F> &job, Unit unit, Span<const F> inputs,
+                                  Span<const Ext<F>> eq) {
         ExtSum<F> total;
         NO_UNROLL for (u32 run = lane(); run < WHOLE_TILE; run += WARP) {
             BaseRow<F> row = {inputs.from(run), job.code.scalars, job.weights};

@@ -41,15 +41,19 @@ template <class F> struct Children {
     Ext<F> p0, q0, batched, q1;
 
     DEVICE Ext<F> summand() const { return sum_of_products(p0, q1, batched, q0); }
-    friend DEVICE Children operator-(Children a, Children b) { return {a.p0 - b.p0, a.q0 - b.q0, a.batched - b.batched, a.q1 - b.q1}; }
+    friend DEVICE Children operator-(Children a, Children b) {
+        return {a.p0 - b.p0, a.q0 - b.q0, a.batched - b.batched, a.q1 - b.q1};
+    }
 
     /// Those of node y, after binding the layer's lowest variable to the last challenge if FOLD.
-    template <Source SOURCE, bool FOLD> static DEVICE Children load(const Layer<F> &layer, const Progress<F> &progress, u32 y) {
+    template <Source SOURCE, bool FOLD>
+    static DEVICE Children load(const Layer<F> &layer, const Progress<F> &progress, u32 y) {
         Children c = read<SOURCE>(layer, progress, FOLD ? 2 * y : y);
         if constexpr (FOLD) {
             Children high = read<SOURCE>(layer, progress, 2 * y + 1);
             Ext<F> r = progress.challenge;
-            c = {bind<SOURCE>(c.p0, high.p0, r), fold(c.q0, high.q0, r), bind<SOURCE>(c.batched, high.batched, r), fold(c.q1, high.q1, r)};
+            c = {bind<SOURCE>(c.p0, high.p0, r), fold(c.q0, high.q0, r), bind<SOURCE>(c.batched, high.batched, r),
+                 fold(c.q1, high.q1, r)};
         }
         if constexpr (SOURCE != FOLDED) c.batched = c.batched + c.q1 * progress.lambda;
         return c;
@@ -110,7 +114,8 @@ template <class F> struct Speaker {
             if (lane() == 0) sumcheck.messages.set(3 * sumcheck.point.size + i, values[i]);
         }
         Ext<F> mu = transcript.sample();
-        if (lane() == 0) sumcheck.next_point.set(0, mu), progress.parent = {fold(left.p, right.p, mu), fold(left.q, right.q, mu)};
+        if (lane() == 0)
+            sumcheck.next_point.set(0, mu), progress.parent = {fold(left.p, right.p, mu), fold(left.q, right.q, mu)};
     }
 
     DEVICE void save() const {
@@ -142,7 +147,8 @@ template <class F> struct BeginLayer {
             Ext<F> lambda = speaker.transcript.sample(), batched = padding * lambda;
             speaker.claim = progress.parent.p + progress.parent.q * lambda, speaker.bound = Ext<F>::one();
             speaker.save();
-            if (lane() == 0) progress.lambda = lambda, progress.batched_padding = batched, progress.padding_term = batched * padding;
+            if (lane() == 0)
+                progress.lambda = lambda, progress.batched_padding = batched, progress.padding_term = batched * padding;
         } else if (warp_in_block() == 1 && lane() < point.size) {
             progress.inverses[lane()] = point[lane()].inverse();
         }

@@ -4,7 +4,9 @@
 
 template <class F> struct Fraction {
     Ext<F> p, q;
-    friend DEVICE Fraction operator+(Fraction a, Fraction b) { return {sum_of_products(a.p, b.q, b.p, a.q), a.q * b.q}; }
+    friend DEVICE Fraction operator+(Fraction a, Fraction b) {
+        return {sum_of_products(a.p, b.q, b.p, a.q), a.q * b.q};
+    }
 };
 
 /// Each run of 256 nodes is transposed, so that a warp reads adjacent words when its lanes take
@@ -57,6 +59,7 @@ template <class F, u32 SOURCE> struct SumPairs {
 
     DEVICE void run() const {
         u64 i = thread_in_grid<THREADS>();
-        if (i < count) store_node(parents, i, children.template node<Source(SOURCE)>(2 * i) + children.template node<Source(SOURCE)>(2 * i + 1));
+        auto child = [&](u32 node) { return children.template node<Source(SOURCE)>(node); };
+        if (i < count) store_node(parents, i, child(2 * i) + child(2 * i + 1));
     }
 };

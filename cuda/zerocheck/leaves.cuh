@@ -38,7 +38,8 @@ template <class F> struct FillLeaves {
                 }
                 u32 leaf = job.first_leaf + rule.target * job.rows + row;
                 if (job.scale.word != F::one().word) value = value * job.scale;
-                if (job.rows >= 4) numerators.store(leaf, Vector<F, 4>{{value.c[0], value.c[1], value.c[2], value.c[3]}});
+                if (job.rows >= 4)
+                    numerators.store(leaf, Vector<F, 4>{{value.c[0], value.c[1], value.c[2], value.c[3]}});
                 UNROLL for (u32 i = 0; i < 4; i++) {
                     if (job.rows < 4 && i < job.rows) numerators.set(leaf + i, value.c[i]);
                     if (i < job.rows) denominators.set(swizzle(leaf + i), sums[i].value() + alpha);

@@ -51,8 +51,10 @@ template <class F, class Evaluator> struct MultilinearSums {
             u32 y = tile * WARP + (first + lane()) / degree, point = (first + lane()) % degree;
             if (tile * WARP + first / degree >= job.eq.size) return;
             Ext<F> total = Ext<F>::zero();
-            if (y < job.eq.size) total = Evaluator::sum_terms(machine, job, unit, Line<F>::through(job, y, point)) * job.eq[y];
-            NO_UNROLL for (u32 i = 0; i < degree; i++) warp_add(sums, job.first_sum + unit.sum + i, i == point ? total : Ext<F>::zero());
+            if (y < job.eq.size)
+                total = Evaluator::sum_terms(machine, job, unit, Line<F>::through(job, y, point)) * job.eq[y];
+            NO_UNROLL for (u32 i = 0; i < degree; i++)
+                warp_add(sums, job.first_sum + unit.sum + i, i == point ? total : Ext<F>::zero());
         });
     }
 };
@@ -64,7 +66,8 @@ template <class F> struct InterpretLine {
         Span<const Ext<F>> weights = job.weights;
         ExtSum<F> terms;
         auto input = [&](u32 index) { return line.input(index, unit.point / 256); };
-        machine.template run<OneExtension<F>>(job.code, unit, input, [&](Rule rule, Ext<F> value) { terms.add(value, weights[rule.target]); });
+        machine.template run<OneExtension<F>>(job.code, unit, input,
+                                              [&](Rule rule, Ext<F> value) { terms.add(value, weights[rule.target]); });
         return terms.value();
     }
 };

@@ -31,7 +31,9 @@ template <class F> struct OneExtension {
 template <class F> struct FourRows {
     static DEVICE Value<F> of(F x) { return {{x, x, x, x}}; }
     static DEVICE Value<F> of(Vector<F, 4> rows) { return {{rows[0], rows[1], rows[2], rows[3]}}; }
-    static DEVICE Value<F> mul(Value<F> a, Value<F> b) { return {{a.c[0] * b.c[0], a.c[1] * b.c[1], a.c[2] * b.c[2], a.c[3] * b.c[3]}}; }
+    static DEVICE Value<F> mul(Value<F> a, Value<F> b) {
+        return {{a.c[0] * b.c[0], a.c[1] * b.c[1], a.c[2] * b.c[2], a.c[3] * b.c[3]}};
+    }
 };
 
 /// One AIR's share of a launch: each of its units on each tile of its rows, a warp at a time.
@@ -82,7 +84,8 @@ template <class F> struct Machine {
             Rule rule = next;
             next = rules[position + 1];
             Value<F> a = fetch(rule.a_kind(), rule.a), b = fetch(rule.b_kind(), rule.b);
-            if (rule.op() >= Rule::ADD) result = rule.op() == Rule::ADD ? a + b : rule.op() == Rule::SUB ? a - b : Lanes::mul(a, b);
+            if (rule.op() >= Rule::ADD)
+                result = rule.op() == Rule::ADD ? a + b : rule.op() == Rule::SUB ? a - b : Lanes::mul(a, b);
             else result = rule.op() == Rule::COPY ? a : rule.op() == Rule::SCALE ? a * b.c[0] : -a;
             if (rule.keep()) slot(rule.keep() - 1)[0] = result;
             if (rule.sink()) output(rule, result);
@@ -95,6 +98,7 @@ template <class F> struct Machine {
     DEVICE Slot &slot(u32 index) const {
         SHARED Slot fast[FAST_SLOTS][THREADS];
         if (index < FAST_SLOTS) return fast[index][thread_in_block()];
-        return reinterpret_cast<Slot &>(spilled.at(u64(index - FAST_SLOTS) * blocks_in_grid() * THREADS + thread_in_grid<THREADS>()));
+        return reinterpret_cast<Slot &>(
+            spilled.at(u64(index - FAST_SLOTS) * blocks_in_grid() * THREADS + thread_in_grid<THREADS>()));
     }
 };

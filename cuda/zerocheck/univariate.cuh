@@ -11,7 +11,9 @@ struct Extension {
     u64 offset;
     u32 points, inputs, log_tile;
 
-    DEVICE u64 place(u32 tile, u32 point, u32 input) const { return offset + (((u64(tile) * points + point) * inputs + input) << log_tile); }
+    DEVICE u64 place(u32 tile, u32 point, u32 input) const {
+        return offset + (((u64(tile) * points + point) * inputs + input) << log_tile);
+    }
 };
 
 /// The cosets on which the rules read an input. Coset 0 is the trace itself.
@@ -41,7 +43,8 @@ template <class F, u32 LOG> struct ExtendRuns {
         if (thread >= threads) return;
         const ExtendJob<F> &job = job_at(jobs, thread);
         Extension extension = job.extension;
-        u32 local = thread - job.start, line = local >> extension.log_tile, within = local - (line << extension.log_tile);
+        u32 local = thread - job.start, line = local >> extension.log_tile,
+            within = local - (line << extension.log_tile);
         u32 tile = line / extension.inputs, input = line % extension.inputs;
         Cosets cosets = job.cosets[input];
         if (cosets.begin >= cosets.end) return;
@@ -55,7 +58,8 @@ template <class F, u32 LOG> struct ExtendRuns {
         }
         auto store = [&](u32 coset, const Run<F, LOG> &run) {
             Span<F> first = scratch.from(extension.place(tile, coset * SIZE, input) + within);
-            UNROLL for (u32 z = 0; z < SIZE; z++) first.set(u64(extension.inputs << extension.log_tile) * z, run.values[z]);
+            UNROLL for (u32 z = 0; z < SIZE; z++)
+                first.set(u64(extension.inputs << extension.log_tile) * z, run.values[z]);
         };
         if (cosets.begin == 0) store(0, values);
         if (cosets.end == 1) return;
@@ -98,7 +102,8 @@ template <class F, class Evaluator> struct UnivariateSums {
 template <class F> struct InterpretRuns {
     static constexpr u32 BLOCKS = 6;
 
-    static DEVICE Ext<F> sum_tile(const Machine<F> &machine, const UnivariateJob<F> &job, Unit unit, Span<const F> inputs, Span<const Ext<F>> eq) {
+    static DEVICE Ext<F> sum_tile(const Machine<F> &machine, const UnivariateJob<F> &job, Unit unit,
+                                  Span<const F> inputs, Span<const Ext<F>> eq) {
         u32 log_tile = job.extension.log_tile, run = 4 * lane();
         if (run >= 1u << log_tile) return Ext<F>::zero();
         Span<const Ext<F>> weights = job.weights;
