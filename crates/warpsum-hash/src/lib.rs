@@ -1,5 +1,7 @@
 //! Poseidon2 of width 16 on a device: Merkle trees, the Fiat-Shamir transcript and grinding.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod merkle;
 mod poseidon2;
 mod round_constants;

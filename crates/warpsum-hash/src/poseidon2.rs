@@ -60,6 +60,8 @@ pub struct Poseidon2<F: HashField> {
 
 struct Shared<F: HashField> {
     permutation: F::Permutation,
+    #[cfg(target_arch = "x86_64")]
+    avx2: Option<crate::avx2::Avx2Permutation>,
     for_warps: WarpPermutation<F>,
     for_kernels: KernelConstants,
 }
@@ -78,9 +80,14 @@ impl<F: HashField> Poseidon2<F> {
     }
 
     fn with_constants(constants: RoundConstants<F>) -> Self {
-        let (permutation, for_kernels) = (F::permutation(&constants), constants.for_kernels());
-        let for_warps = constants.for_warps(Self::diagonal());
-        Self { shared: Arc::new(Shared { permutation, for_warps, for_kernels }), arithmetic: None }
+        let shared = Shared {
+            permutation: F::permutation(&constants),
+            #[cfg(target_arch = "x86_64")]
+            avx2: crate::avx2::Avx2Permutation::new(&constants, Self::diagonal()),
+            for_warps: constants.for_warps(Self::diagonal()),
+            for_kernels: constants.for_kernels(),
+        };
+        Self { shared: Arc::new(shared), arithmetic: None }
     }
 
     /// Uses `arithmetic` on every device, in place of the faster one for each.
@@ -91,6 +98,10 @@ impl<F: HashField> Poseidon2<F> {
 
     /// Permutes one state on the host.
     pub fn permute(&self, state: &mut [F; WIDTH]) {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = &self.shared.avx2 {
+            return avx2.permute(state);
+        }
         self.shared.permutation.permute_mut(state);
     }
 

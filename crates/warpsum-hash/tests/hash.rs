@@ -5,7 +5,8 @@ use std::array;
 use p3_baby_bear::BabyBear as F;
 use p3_field::{PrimeCharacteristicRing, PrimeField32};
 use p3_symmetric::{
-    CryptographicHasher, PaddingFreeSponge, PseudoCompressionFunction, TruncatedPermutation,
+    CryptographicHasher, PaddingFreeSponge, Permutation, PseudoCompressionFunction,
+    TruncatedPermutation,
 };
 use p3_util::reverse_slice_index_bits;
 use warpsum_device::{Error, Result, Stream};
@@ -45,6 +46,18 @@ fn check_row_hashes(constants: &RoundConstants<F>, values: &[F], width: usize) -
         assert!(poseidon2.hash_rows(&stream, &matrix)?.to_vec()? == expected, "width {width}");
     }
     Ok(())
+}
+
+#[test]
+fn the_hosts_permutation_equals_plonky3s() {
+    let (ours, theirs) = (Poseidon2::<F>::standard(), F::permutation(&F::standard_constants()));
+    let mut values = Inputs::new(0).elements(16 * 1000);
+    values.extend(extremes::<F>().iter().flat_map(|&x| [x; 16]));
+    for state in values.as_chunks_mut::<16>().0 {
+        let expected = theirs.permute(*state);
+        ours.permute(state);
+        assert_eq!(*state, expected);
+    }
 }
 
 #[test]
