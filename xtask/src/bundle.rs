@@ -3,54 +3,33 @@
 use std::{fs, path::Path, process::Command};
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 
-use crate::{cargo, for_gpus, root, run};
+use crate::{gpu, root, run};
 
-/// What the standard benchmark cases read of OpenVM's `benchmarks/guest`.
-const GUEST_FILES: [&str; 7] = [
-    "fibonacci/elf/openvm-fibonacci-program.elf",
-    "keccak256_iter/elf/openvm-keccak256-iter-program.elf",
-    "quicksort/elf/openvm-quicksort-program.elf",
-    "regex/elf/openvm-regex-program.elf",
-    "regex/regex_email.txt",
-    "rkyv/elf/openvm-rkyv-program.elf",
-    "rkyv/minecraft_savedata.bin",
-];
+/// The folders of OpenVM's `benchmarks/guest` that the standard benchmark cases read.
+const GUESTS: [&str; 6] = ["fibonacci", "keccak256_iter", "pairing", "quicksort", "regex", "rkyv"];
 
 pub fn build(guests: Option<&Path>, with_tests: bool) -> Result<()> {
-    let mut cargo = cargo();
-    cargo.current_dir(root()).args(["build", "--release", "--workspace", "--bins"]);
-    cargo.args(["--message-format", "json-render-diagnostics"]);
-    // Naming a test brings in the features of dev-dependencies, so both bundles share one build.
-    cargo.args(["--test", if with_tests { "*" } else { "device" }]);
-    let messages = run(for_gpus(&mut cargo)?)?;
-
     let bundle = root().join("bundle");
     if bundle.exists() {
         fs::remove_dir_all(&bundle)?;
     }
     fs::create_dir_all(bundle.join("tests"))?;
-    for message in messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
-        let (Some(built), Some(name)) =
-            (message["executable"].as_str(), message["target"]["name"].as_str())
-        else {
-            continue;
-        };
-        let is_test = message["profile"]["test"] == true;
-        if name != "xtask" && (with_tests || !is_test) {
-            let stripped = bundle.join(if is_test { "tests" } else { "" }).join(name);
-            run(Command::new("strip").arg(built).arg("-o").arg(stripped))?;
+    let checks: &[&str] = if with_tests { &["--test", "*", "--examples"] } else { &[] };
+    for built in gpu::build(gpu::WITH_TRACES, &[&["--bin", "warpsum-bench"], checks].concat())? {
+        let wanted = if built.is_check { with_tests } else { built.name == "warpsum-bench" };
+        if wanted {
+            let stripped = bundle.join(if built.is_check { "tests" } else { "" }).join(built.name);
+            run(Command::new("strip").arg(built.path).arg("-o").arg(stripped))?;
         }
     }
+    gpu::install(&bundle)?;
     fs::copy(root().join("ci/gpu"), bundle.join("run"))?;
-    for (guests, file) in
-        guests.into_iter().flat_map(|guests| GUEST_FILES.map(|file| (guests, file)))
-    {
-        let copy = bundle.join("guests").join(file);
-        fs::create_dir_all(copy.parent().unwrap_or(&bundle))?;
-        fs::copy(guests.join(file), copy)
-            .with_context(|| format!("cannot copy {file} from {}", guests.display()))?;
+    if let Some(guests) = guests {
+        fs::create_dir(bundle.join("guests"))?;
+        let folders = GUESTS.map(|guest| guests.join(guest));
+        run(Command::new("cp").arg("-R").args(folders).arg(bundle.join("guests")))
+            .with_context(|| format!("cannot copy the guests from {}", guests.display()))?;
     }
     println!("{}: copy it to the GPU machine, and start `run` there", bundle.display());
     Ok(())

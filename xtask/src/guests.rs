@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::{root, run};
 
 pub fn build() -> Result<()> {
-    for guest in ["pi", "exercise"] {
+    for guest in ["pi", "exercise", "extensions"] {
         run(Command::new("clang")
             .current_dir(root().join("crates/warpsum-zkvm/guests"))
             .args([

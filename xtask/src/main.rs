@@ -2,6 +2,7 @@
 
 mod bundle;
 mod chart;
+mod gpu;
 mod guests;
 mod kernels;
 
@@ -17,6 +18,14 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Build `warpsum` and its worker for this machine's GPUs, and install both
+    Install {
+        /// Where to put them [default: cargo's own bin folder]
+        #[arg(long, value_name = "DIR")]
+        into: Option<PathBuf>,
+    },
+    /// Print the shell variables that a build with the `gpu-traces` feature needs
+    Env,
     /// Compile the kernels with nvcc; print registers, spills and instruction counts
     Kernels {
         /// Folders of cuda/ [default: all]
@@ -67,26 +76,37 @@ fn run(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-/// Adds what a cargo command needs to build for GPUs, the peer included.
-fn for_gpus(cargo: &mut Command) -> Result<&mut Command> {
-    let list =
-        Vec::from_iter(warpsum_build::architectures()?.iter().map(|sm| sm.0.to_string())).join(",");
-    // A folder of its own, so that host and GPU builds do not replace each other.
-    cargo.arg("--target-dir").arg(root().join("target/gpu"));
-    Ok(cargo.args(["--features", "warpsum-bench/peer"]).env("CUDA_ARCH", list))
+fn install(folder: Option<PathBuf>) -> Result<()> {
+    let cargo_home = env::var_os("CARGO_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cargo")));
+    let folder =
+        folder.or(cargo_home.map(|home| home.join("bin"))).context("name a folder with --into")?;
+    gpu::install(&folder)?;
+    println!("installed warpsum and warpsum-worker in {}", folder.display());
+    Ok(())
+}
+
+fn print_environment() -> Result<()> {
+    for (name, value) in gpu::environment()? {
+        println!("export {name}={}", shlex::try_quote(&value)?);
+    }
+    Ok(())
 }
 
 fn bench(arguments: &[String]) -> Result<()> {
-    let mut cargo = cargo();
-    cargo.args(["run", "--release", "--package", "warpsum-bench"]);
+    let mut bench = cargo();
+    bench.args(["run", "--release", "--package", "warpsum-bench", "--"]);
     if Command::new("nvidia-smi").output().is_ok_and(|output| output.status.success()) {
-        for_gpus(&mut cargo)?;
+        bench = Command::new(gpu::program(gpu::WITH_TRACES, "warpsum-bench")?);
     }
-    run(cargo.arg("--").args(arguments).stdout(Stdio::inherit())).map(drop)
+    run(bench.args(arguments).stdout(Stdio::inherit())).map(drop)
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
+        Task::Install { into } => install(into),
+        Task::Env => print_environment(),
         Task::Kernels { libraries } => kernels::report(&libraries),
         Task::Bundle { guests, no_tests } => bundle::build(guests.as_deref(), !no_tests),
         Task::Bench { arguments } => bench(&arguments),

@@ -1,6 +1,6 @@
 //! One proof to time, from traces that are already on the device.
 
-use std::{error::Error, sync::Arc, time::Instant};
+use std::{error::Error, sync::Arc};
 
 use anyhow::{Context, Result};
 use openvm_stark_backend::{
@@ -13,15 +13,14 @@ use openvm_stark_backend::{
     },
 };
 use openvm_stark_sdk::config::baby_bear_poseidon2::{BabyBearPoseidon2RefEngine, F};
-use tracing_subscriber::layer::SubscriberExt;
-use warpsum_device::{Stream, wait_for_compilers};
+use warpsum_device::Stream;
 use warpsum_hash::Arithmetic;
 use warpsum_openvm::{Config, WarpsumEngine};
 use warpsum_zkvm::{PROVER_PHASES, PhaseTimer, Segment};
 
 use crate::{
     Options,
-    measurement::{Figures, Measurement, Peer, median},
+    measurement::{Figures, Measurement, Peer, timed, warm},
 };
 
 pub enum Traces {
@@ -87,11 +86,9 @@ impl Job {
 
     pub(crate) fn measure(&self, stream: &Stream, options: &Options) -> Result<Measurement> {
         let ours = self.measure_ours(stream, options.runs)?;
-        stream.device().trim()?;
         let peer = match options.no_peer {
             #[cfg(feature = "peer")]
-            false => crate::peer::measure(self, options.runs)
-                .map_or_else(|error| Peer::Failed(format!("{error:#}")), Peer::Measured),
+            false => Peer::of(crate::peer::segment(self, options.runs)),
             _ => self.recorded.map_or(Peer::None, Peer::Recorded),
         };
         let cells = match &self.traces {
@@ -108,20 +105,7 @@ impl Job {
         let loaded = self.load(&engine, |rows| Ok(engine.device().upload_rows(rows)?))?;
         stream.synchronize()?;
 
-        let start = Instant::now();
-        let first = Some(loaded.prove(loaded.traces(), None)?.time);
-        wait_for_compilers();
-        let until_compiled = Some(start.elapsed());
-        median(runs, || {
-            stream.device().reset_peak();
-            let figures = loaded.prove(loaded.traces(), Some(PhaseTimer::new(PROVER_PHASES)))?;
-            Ok(Figures {
-                peak_bytes: Some(stream.device().memory_usage().peak),
-                first,
-                until_compiled,
-                ..figures
-            })
-        })
+        warm(stream, runs, || loaded.prove(loaded.traces(), Some(PhaseTimer::new(PROVER_PHASES))))
     }
 }
 
@@ -153,20 +137,9 @@ impl<E: StarkEngine<SC = Config, PB: ProverBackend<Matrix: Clone>>> Loaded<'_, E
         traces: ProvingContext<E::PB>,
         timer: Option<PhaseTimer>,
     ) -> Result<Figures> {
-        let watching = timer.clone().map(|timer| {
-            tracing::subscriber::set_default(tracing_subscriber::registry().with(timer))
-        });
-        let start = Instant::now();
-        let proof = self.engine.prove(&self.key, traces)?;
-        let time = start.elapsed();
-        drop(watching);
-
+        let (proof, figures) = timed(timer, || self.engine.prove(&self.key, traces))?;
         let verifier: BabyBearPoseidon2RefEngine = StarkEngine::new(self.job.key.params.clone());
         verifier.verify(&self.job.key.get_vk(), &proof).context("its proof did not verify")?;
-        Ok(Figures {
-            time,
-            phases: timer.map(|timer| timer.totals()).unwrap_or_default(),
-            ..Figures::default()
-        })
+        Ok(figures)
     }
 }

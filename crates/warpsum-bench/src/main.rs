@@ -1,11 +1,13 @@
 //! Times Warpsum, beside OpenVM's GPU prover when built with the `peer` feature.
 
 mod airs;
+mod guests;
 mod job;
 mod kernels;
 mod measurement;
 #[cfg(feature = "peer")]
 mod peer;
+mod programs;
 mod segments;
 
 use std::{env, path::PathBuf, process::Command};
@@ -13,24 +15,32 @@ use std::{env, path::PathBuf, process::Command};
 use anyhow::{Result, ensure};
 use clap::Parser;
 use warpsum_device::Stream;
-use warpsum_zkvm::DEFAULT_LOG_HEIGHT;
+use warpsum_zkvm::{DEFAULT_LOG_HEIGHT, Guest, Input, Vm, app_params};
 
 use crate::measurement::Measurement;
+
+/// OpenVM's default, and that of Warpsum's worker.
+#[cfg(feature = "peer")]
+#[global_allocator]
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 /// Runs Warpsum's benchmarks on the device that WARPSUM_DEVICE names.
 #[derive(Parser)]
 struct Options {
     /// Run only the cases whose names contain one of these
     filters: Vec<String>,
-    /// The `benchmarks/guest` folder of OpenVM's repository, for the standard segment cases
+    /// The `benchmarks/guest` folder of OpenVM's repository, for the standard cases
     #[arg(long, value_name = "DIR")]
     guests: Option<PathBuf>,
-    /// Also time the first segment of this ELF
+    /// Also time this ELF: its first segment, its whole run, and its aggregation
     #[arg(long, value_name = "ELF")]
     program: Option<PathBuf>,
     /// Its input, as for `warpsum prove`
     #[arg(long, value_name = "HEX|FILE", requires = "program")]
     input: Option<String>,
+    /// Its openvm.toml
+    #[arg(long, value_name = "TOML", requires = "program")]
+    config: Option<PathBuf>,
     /// Its stacked height, as a power of two
     #[arg(long, value_name = "H", default_value_t = DEFAULT_LOG_HEIGHT, requires = "program")]
     log_height: usize,
@@ -64,6 +74,26 @@ impl<'a> Case<'a> {
     }
 }
 
+impl Options {
+    /// A case of this kind for the user's own program, if there is one.
+    fn own_case(
+        &self,
+        kind: &str,
+        measure: fn(Vm, (Guest, Input), &Stream, &Options) -> Result<Measurement>,
+    ) -> Option<Case<'_>> {
+        let (program, log_height) = (self.program.as_ref()?, self.log_height);
+        let name = format!("{kind}/{}-{log_height}", program.file_stem()?.display());
+        Some(Case::new(name, move |stream, options| {
+            let input = options.input.as_deref().map(Input::from_argument).transpose()?;
+            let vm = match &options.config {
+                Some(config) => guests::configured(config, log_height)?,
+                None => Vm::new(app_params(log_height)?)?,
+            };
+            measure(vm, (Guest::read(program)?, input.unwrap_or_default()), stream, options)
+        }))
+    }
+}
+
 /// With these the peer's pool maps 16 GiB before `main`, and none while it proves.
 const PEER_POOL: [(&str, &str); 2] = [("VPMM_PAGE_SIZE", "4194304"), ("VPMM_PAGES", "4096")];
 
@@ -83,8 +113,11 @@ fn run_apart(case: &str) -> Result<()> {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let mut cases =
-        kernels::cases().into_iter().chain(segments::cases(&options)).chain(airs::cases());
+    let mut cases = kernels::cases()
+        .into_iter()
+        .chain(segments::cases(&options))
+        .chain(airs::cases())
+        .chain(programs::cases(&options));
     if let Some(Case { name, measure }) =
         options.only.as_ref().and_then(|only| cases.find(|case| case.name == *only))
     {
@@ -102,7 +135,7 @@ fn main() -> Result<()> {
     }
 
     if options.guests.is_none() {
-        eprintln!("skipped: the standard segment cases need --guests");
+        eprintln!("skipped: the cases of real guests need --guests");
     }
     let wanted = |case: &Case<'_>| {
         options.filters.is_empty() || options.filters.iter().any(|f| case.name.contains(f))

@@ -1,9 +1,12 @@
 //! What a case measured, and how it is printed.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
+use tracing_subscriber::{filter::LevelFilter, layer::SubscriberExt};
+use warpsum_device::{Stream, wait_for_compilers};
+use warpsum_zkvm::PhaseTimer;
 
 /// One implementation's figures. Each of its timed results has been checked.
 #[derive(Default)]
@@ -41,11 +44,53 @@ pub fn median(runs: u32, mut run: impl FnMut() -> Result<Figures>) -> Result<Fig
     Ok(all.swap_remove(all.len() / 2))
 }
 
+/// The first run, and the median of those after the generated kernels are ready.
+pub fn warm(stream: &Stream, runs: u32, run: impl Fn() -> Result<Figures>) -> Result<Figures> {
+    let start = Instant::now();
+    let first = Some(run()?.time);
+    wait_for_compilers();
+    let until_compiled = Some(start.elapsed());
+    let figures = median(runs, || {
+        stream.device().reset_peak();
+        let figures = run()?;
+        Ok(Figures { peak_bytes: Some(stream.device().memory_usage().peak), ..figures })
+    })?;
+    stream.device().trim()?;
+    Ok(Figures { first, until_compiled, ..figures })
+}
+
+/// Times `work`, and its phases if there is a timer for them.
+pub fn timed<T, E>(
+    timer: Option<PhaseTimer>,
+    work: impl FnOnce() -> Result<T, E>,
+) -> Result<(T, Figures), E> {
+    // OpenVM's interpreter has a finer event for every instruction.
+    let spans = |timer| tracing_subscriber::registry().with(LevelFilter::INFO).with(timer);
+    let _watching = timer.clone().map(|timer| tracing::subscriber::set_default(spans(timer)));
+    let start = Instant::now();
+    let (result, time) = (work()?, start.elapsed());
+    let phases = timer.map(|timer| timer.totals()).unwrap_or_default();
+    Ok((result, Figures { time, phases, ..Figures::default() }))
+}
+
+#[cfg(feature = "peer")]
+impl Peer {
+    pub fn of(outcome: Result<Figures>) -> Self {
+        outcome.map_or_else(|error| Self::Failed(format!("{error:#}")), Self::Measured)
+    }
+}
+
 fn milliseconds(time: Duration) -> f64 {
     time.as_micros() as f64 / 1e3
 }
 
 impl Figures {
+    /// The better of two settings' figures. The process's first proof was this one's.
+    #[cfg(feature = "peer")]
+    pub fn or_faster(self, other: Self) -> Self {
+        if self.time <= other.time { self } else { Self { first: self.first, ..other } }
+    }
+
     fn phases_json(&self) -> Map<String, Value> {
         self.phases
             .iter()
@@ -101,9 +146,9 @@ impl Measurement {
             Peer::Recorded(_) => "      peer (not run; recorded on an H100)",
         };
         let mut table = format!("{case}: {}, on {gpu}\n{:>32}{heading}\n", self.note, "warpsum");
-        for (index, &(name, time)) in self.ours.phases.iter().enumerate() {
-            table +=
-                &row(name, milliseconds(time), peer.map(|peer| milliseconds(peer.phases[index].1)));
+        for &(name, time) in &self.ours.phases {
+            let theirs = peer.and_then(|peer| peer.phases.iter().find(|phase| phase.0 == name));
+            table += &row(name, milliseconds(time), theirs.map(|phase| milliseconds(phase.1)));
         }
         table += &row("whole, ms", milliseconds(self.ours.time), peer_ms);
         if let Some(peak) = self.ours.peak_gib() {

@@ -21,15 +21,27 @@ struct Allocation {
     bytes: usize,
     stream: Stream,
     readers: Mutex<Vec<Stream>>,
+    /// Another library's handle on the memory, if it is not from the pool.
+    lender: Option<Box<dyn Send + Sync>>,
 }
 
 impl<T: Plain> Buffer<T> {
     pub(crate) fn new(stream: &Stream, len: usize) -> Result<Self> {
         let bytes = len.saturating_mul(size_of::<T>());
         let address = stream.device().reserve(bytes, || stream.queue().allocate(bytes.max(1)))?;
-        let readers = Mutex::default();
-        let allocation = Allocation { address, bytes, stream: stream.clone(), readers };
-        Ok(Self { allocation, len, items: PhantomData })
+        Ok(Self::at(stream, address, len, None))
+    }
+
+    /// The device has already counted these bytes as in use.
+    pub(crate) fn at(
+        stream: &Stream,
+        address: Address,
+        len: usize,
+        lender: Option<Box<dyn Send + Sync>>,
+    ) -> Self {
+        let (bytes, stream, readers) = (len * size_of::<T>(), stream.clone(), Mutex::default());
+        let allocation = Allocation { address, bytes, stream, readers, lender };
+        Self { allocation, len, items: PhantomData }
     }
 
     /// The number of items.
@@ -79,8 +91,13 @@ impl Drop for Allocation {
             // This fails only on a broken device, which the next call on it reports.
             _ = reader.record().and_then(|done| self.stream.wait(&done));
         }
-        // SAFETY: the allocation is this queue's own, and every span of it has ended.
-        unsafe { self.stream.queue().free(self.address, self.bytes.max(1)) };
+        if self.lender.is_some() {
+            // The lender knows nothing of this stream's order.
+            _ = self.stream.synchronize();
+        } else {
+            // SAFETY: the allocation is this queue's own, and every span of it has ended.
+            unsafe { self.stream.queue().free(self.address, self.bytes.max(1)) };
+        }
         self.stream.device().release(self.bytes);
     }
 }

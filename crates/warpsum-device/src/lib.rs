@@ -16,6 +16,7 @@
 
 mod backend;
 mod buffer;
+mod cache;
 mod choice;
 mod compile;
 #[cfg(feature = "cuda")]
@@ -29,8 +30,9 @@ mod self_test;
 mod stream;
 
 pub use buffer::{Buffer, Span, SpanMut};
+pub use cache::{Cache, CacheKey, cache_folder};
 pub use choice::DeviceChoice;
-pub use compile::{Compilation, CompileJob, cache_folder, compile_cubin, wait_for_compilers};
+pub use compile::{Compilation, CompileJob, compile_cubin, wait_for_compilers};
 pub use device::{Device, DeviceInfo, GpuInfo, MemoryUsage};
 pub use error::{Error, Result};
 pub use kernel::{Grid, Kernel, Library};
@@ -41,6 +43,14 @@ library!(warpsum_device_kernels);
 
 /// Whether this build can use NVIDIA GPUs.
 pub const HAS_CUDA: bool = cfg!(feature = "cuda");
+
+/// How many GPUs this build can use. Counting them opens none.
+pub fn gpu_count() -> u32 {
+    #[cfg(feature = "cuda")]
+    return cuda::count().unwrap_or(0);
+    #[cfg(not(feature = "cuda"))]
+    0
+}
 
 /// Whether this machine has an NVIDIA driver loaded, whatever this build can do with it.
 pub fn has_nvidia_driver() -> bool {

@@ -62,6 +62,22 @@ impl Stream {
         Ok(buffer)
     }
 
+    /// A buffer over memory that another library allocated. It counts against the budget, and
+    /// dropping it waits for this stream and then drops `lender`.
+    ///
+    /// # Safety
+    /// `address` is aligned to 16 bytes and holds `len` items on this stream's device for as long
+    /// as `lender` lives. All writes to them have finished, and no other code writes them again.
+    pub unsafe fn borrow<T: Plain>(
+        &self,
+        address: u64,
+        len: usize,
+        lender: impl Send + Sync + 'static,
+    ) -> Result<Buffer<T>> {
+        self.device().reserve(len * size_of::<T>(), || Ok(Some(())))?;
+        Ok(Buffer::at(self, address, len, Some(Box::new(lender))))
+    }
+
     /// Waits for all earlier work, then reads `span`.
     pub fn download<T: Plain + 'static>(&self, span: Span<'_, T>) -> Result<Vec<T>> {
         let mut values = Vec::<T>::with_capacity(span.len());

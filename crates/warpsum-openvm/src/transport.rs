@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use openvm_stark_backend::{
-    keygen::types::{MultiStarkProvingKey, StarkProvingKey},
+    keygen::types::{MultiStarkProvingKey, StarkVerifyingKey},
     p3_matrix::dense::RowMajorMatrix,
     prover::{
         ColMajorMatrix, CommittedTraceData, CpuColMajorBackend, DeviceDataTransporter,
@@ -12,12 +12,13 @@ use openvm_stark_backend::{
     },
 };
 use openvm_stark_sdk::config::baby_bear_poseidon2 as theirs;
+use rayon::prelude::*;
 use warpsum_field::Matrix;
 use warpsum_zerocheck::Air;
 
 use crate::{
     AirRules, Config, DeviceTrace, Error, PcsData, WarpsumBackend, WarpsumDevice,
-    cast::{F, cast, cast_vec},
+    cast::{cast, cast_vec},
     dag::dag,
     error::deferred,
 };
@@ -31,6 +32,22 @@ impl WarpsumDevice {
             .into())
     }
 
+    /// A column-major trace that another library made on this device, used where it lies.
+    ///
+    /// # Safety
+    /// As for [`Stream::borrow`](warpsum_device::Stream::borrow), with `height * width` elements.
+    #[allow(unsafe_code, reason = "the memory is another library's")]
+    pub unsafe fn borrow_columns(
+        &self,
+        columns: *const theirs::F,
+        (height, width): (usize, usize),
+        lender: impl Send + Sync + 'static,
+    ) -> Result<DeviceTrace, Error> {
+        // SAFETY: the caller's promise; `cast` shows that their elements are ours.
+        let values = unsafe { self.stream()?.borrow(columns as u64, height * width, lender)? };
+        Ok(Matrix::new(values, height, width)?.into())
+    }
+
     /// Commits to one trace alone, as a cached trace is.
     pub fn commit_cached(
         &self,
@@ -40,15 +57,22 @@ impl WarpsumDevice {
         Ok(CommittedTraceData { commitment, trace, data: Arc::new(data) })
     }
 
-    fn compile(&self, key: &StarkProvingKey<Config>) -> Result<Air<F>, Error> {
-        let air = Air::new(self.stream()?, &key.air_name, &dag(&key.vk)?, self.params.l_skip)?;
-        if air.rotates() != key.vk.params.need_rot {
-            return Err(Error::Key(format!(
-                "is wrong about whether {} reads the next row",
-                key.air_name
-            )));
-        }
-        Ok(air)
+    /// Compiles an AIR's constraints. A failure is returned by the proof that needs them.
+    pub fn compile(
+        &self,
+        name: &str,
+        key: &StarkVerifyingKey<theirs::F, theirs::Digest>,
+    ) -> AirRules {
+        let compile = || {
+            let air = Air::new(self.stream()?, name, &dag(key)?, self.params.l_skip)?;
+            if air.rotates() != key.params.need_rot {
+                return Err(Error::Key(format!(
+                    "is wrong about whether {name} reads the next row"
+                )));
+            }
+            Ok(air)
+        };
+        AirRules(compile())
     }
 
     /// Committing again is quicker than uploading the host's codeword, which is in another order.
@@ -80,11 +104,11 @@ impl DeviceDataTransporter<Config, WarpsumBackend> for WarpsumDevice {
     ) -> DeviceMultiStarkProvingKey<WarpsumBackend> {
         let preprocessed =
             |host: &Arc<HostCommitment>| self.committed(&host.mat_view(0).to_matrix(), host);
-        let per_air = key.per_air.iter().map(|air| DeviceStarkProvingKey {
+        let per_air = key.per_air.par_iter().map(|air| DeviceStarkProvingKey {
             air_name: air.air_name.clone(),
             vk: air.vk.clone(),
             preprocessed_data: air.preprocessed_data.as_ref().map(preprocessed),
-            other_data: AirRules(self.compile(air)),
+            other_data: self.compile(&air.air_name, &air.vk),
         });
         DeviceMultiStarkProvingKey {
             per_air: per_air.collect(),

@@ -21,6 +21,10 @@ static inline u32 input_word(void) {
 
 static inline void next_input(void) { __asm__ volatile(".insn i 0x0b, 3, x0, x0, 0"); }
 
+static inline void print(const char *text, u32 len) {
+    __asm__ volatile(".insn i 0x0b, 3, %0, %1, 1" : : "r"(text), "r"(len) : "memory");
+}
+
 // Makes a word public. There are eight.
 static inline void reveal(u32 index, u32 word) {
     __asm__ volatile(".insn i 0x0b, 2, %0, %1, 0" : : "r"(4 * index), "r"(word));

@@ -1,107 +1,71 @@
-//! The VM: RV32IM with input, output and Keccak.
-//!
-//! The extensions come in the SDK's order, so the key equals that of an `openvm.toml` which names
-//! `rv32i`, `rv32m`, `io` and `keccak`.
+//! What a VM is made from: OpenVM's extensions and proof parameters.
+
+use std::{ops::RangeInclusive, path::Path};
 
 use openvm_circuit::{
-    arch::{instructions::DEFERRAL_AS, *},
-    derive::VmConfig,
-    system::{SystemChipInventory, SystemCpuBuilder, SystemExecutor},
+    arch::MemoryCellType,
+    system::memory::{POINTER_MAX_BITS, merkle::public_values::PUBLIC_VALUES_AS},
 };
-use openvm_cpu_backend::CpuBackend;
-use openvm_keccak256_circuit::{Keccak256, Keccak256CpuProverExt, Keccak256Executor};
-use openvm_keccak256_transpiler::Keccak256TranspilerExtension;
-use openvm_rv32im_circuit::{
-    Rv32I, Rv32IExecutor, Rv32ImCpuProverExt, Rv32Io, Rv32IoExecutor, Rv32M, Rv32MExecutor,
-};
-use openvm_rv32im_transpiler::{
-    Rv32ITranspilerExtension, Rv32IoTranspilerExtension, Rv32MTranspilerExtension,
-};
-use openvm_stark_sdk::config::baby_bear_poseidon2::BabyBearPoseidon2CpuEngine;
-use openvm_transpiler::transpiler::Transpiler;
-use serde::{Deserialize, Serialize};
-use warpsum_openvm::Config;
+use openvm_sdk::config::AppConfig;
+use openvm_sdk_config::{SdkVmConfig, UnitStruct};
+use openvm_stark_backend::SystemParams;
+use openvm_stark_sdk::config::{MAX_APP_LOG_STACKED_HEIGHT, app_params_with_100_bits_security};
 
-use crate::F;
+use crate::{Error, Result, files, panics::caught};
 
-/// OpenVM's chips are typed by this engine. It never proves anything here.
-pub(crate) type CpuEngine = BabyBearPoseidon2CpuEngine;
+/// The contents of an `openvm.toml`.
+pub type VmConfig = AppConfig<SdkVmConfig>;
 
-#[derive(Clone, Debug, VmConfig, Serialize, Deserialize)]
-pub(crate) struct Extensions {
-    #[config(executor = "SystemExecutor<F>")]
-    pub(crate) system: SystemConfig,
-    #[extension]
-    rv32i: Rv32I,
-    #[extension]
-    io: Rv32Io,
-    #[extension]
-    keccak: Keccak256,
-    #[extension]
-    rv32m: Rv32M,
-}
+/// The stacked heights that the VM works with, as powers of two. Its largest fixed table has 2¹⁹ rows.
+pub const LOG_HEIGHTS: RangeInclusive<usize> = 19..=MAX_APP_LOG_STACKED_HEIGHT;
+/// The stacked height of OpenVM's own benchmarks. A greater one makes fewer and longer segments.
+pub const DEFAULT_LOG_HEIGHT: usize = 21;
 
-impl InitFileGenerator for Extensions {}
+const MAX_CONFIG_BYTES: u64 = 1 << 20;
 
-impl Extensions {
-    pub(crate) fn new() -> Self {
-        let mut system = SystemConfig::default();
-        system.memory_config.addr_spaces[DEFERRAL_AS as usize].num_cells = 0;
-        Self { system, rv32i: Rv32I, io: Rv32Io, keccak: Keccak256, rv32m: Rv32M::default() }
+/// OpenVM's parameters for app proofs, at 100 bits of security.
+pub fn app_params(log_height: usize) -> Result<SystemParams> {
+    if !LOG_HEIGHTS.contains(&log_height) {
+        return Err(Error::Config(format!(
+            "a stacked height of 2^{log_height} is outside {LOG_HEIGHTS:?}"
+        )));
     }
+    Ok(app_params_with_100_bits_security(log_height))
 }
 
-pub(crate) fn transpiler() -> Transpiler<F> {
-    Transpiler::default()
-        .with_extension(Rv32ITranspilerExtension)
-        .with_extension(Rv32IoTranspilerExtension)
-        .with_extension(Keccak256TranspilerExtension)
-        .with_extension(Rv32MTranspilerExtension)
+/// RV32IM with input, output and Keccak.
+pub fn default_config(params: SystemParams) -> VmConfig {
+    AppConfig::new(SdkVmConfig { keccak: Some(UnitStruct {}), ..SdkVmConfig::riscv32() }, params)
 }
 
-pub(crate) struct Chips;
+/// Reads an `openvm.toml`. Unless it has `system_params`, its stacked height is 2²⁴, as in
+/// `cargo openvm`.
+pub fn read_config(path: &Path) -> Result<VmConfig> {
+    let text = files::read_text(path, MAX_CONFIG_BYTES)?;
+    let malformed = |error: toml::de::Error| {
+        Error::Config(format!("{} is not an openvm.toml of OpenVM 2.0: {error}", path.display()))
+    };
+    caught(Error::Config, || toml::from_str(&text).map_err(malformed))
+}
 
-impl VmBuilder<CpuEngine> for Chips {
-    type VmConfig = Extensions;
-    type SystemChipInventory = SystemChipInventory<Config>;
-    type RecordArena = MatrixRecordArena<F>;
-
-    fn create_chip_complex(
-        &self,
-        config: &Extensions,
-        airs: AirInventory<Config>,
-        context: &(),
-    ) -> Result<
-        VmChipComplex<Config, Self::RecordArena, CpuBackend<Config>, Self::SystemChipInventory>,
-        ChipInventoryError,
-    > {
-        let mut chips = VmBuilder::<CpuEngine>::create_chip_complex(
-            &SystemCpuBuilder,
-            &config.system,
-            airs,
-            context,
-        )?;
-        let inventory = &mut chips.inventory;
-        VmProverExtension::<CpuEngine, _, _>::extend_prover(
-            &Rv32ImCpuProverExt,
-            &config.rv32i,
-            inventory,
-        )?;
-        VmProverExtension::<CpuEngine, _, _>::extend_prover(
-            &Rv32ImCpuProverExt,
-            &config.io,
-            inventory,
-        )?;
-        VmProverExtension::<CpuEngine, _, _>::extend_prover(
-            &Keccak256CpuProverExt,
-            &config.keccak,
-            inventory,
-        )?;
-        VmProverExtension::<CpuEngine, _, _>::extend_prover(
-            &Rv32ImCpuProverExt,
-            &config.rv32m,
-            inventory,
-        )?;
-        Ok(chips)
+/// Refuses what OpenVM would only panic on, and what Warpsum does not prove.
+pub(crate) fn check(config: &SdkVmConfig) -> Result<()> {
+    let refuse = |problem: &str| Err(Error::Config(problem.into()));
+    if config.deferral.is_some() {
+        return refuse("the deferral extension is not supported; remove [app_vm_config.deferral]");
     }
+    let memory = &config.system.config.memory_config;
+    for (space, cells) in memory.addr_spaces.iter().enumerate() {
+        let usual = space <= PUBLIC_VALUES_AS as usize
+            && cells.layout == MemoryCellType::U8
+            && cells.num_cells.is_power_of_two()
+            && cells.num_cells <= 1 << POINTER_MAX_BITS;
+        if cells.num_cells > 0 && !usual {
+            return refuse(&format!(
+                "address space {space} is not supported; only spaces 1 to 3 may have cells, \
+                 which are bytes, a power of two of them up to 2^{POINTER_MAX_BITS}"
+            ));
+        }
+    }
+    Ok(())
 }

@@ -14,9 +14,27 @@ pub enum Error {
     #[error("cannot write {}: {cause}", path.display())]
     #[expect(missing_docs)]
     Write { path: PathBuf, cause: io::Error },
-    /// The program is not an ELF that this VM runs.
-    #[error("the program is not an RV32IM ELF for OpenVM: {0}")]
+    /// The program is not one that OpenVM runs.
+    #[error("the program is not an RV32IM ELF or a .vmexe for OpenVM 2.0: {0}")]
     Program(String),
+    /// The configuration does not describe a VM that can be proved.
+    #[error("bad VM configuration: {0}")]
+    Config(String),
+    /// The guest uses extensions, moduli or curves that the VM lacks. These are their sections.
+    #[error(
+        "the guest needs more than the VM has; add [app_vm_config.{}] to its openvm.toml, with \
+         every modulus and curve that the guest was built with",
+        .0.join("], [app_vm_config.")
+    )]
+    Extensions(Vec<&'static str>),
+    /// The file is not a proving key that this version of OpenVM makes.
+    #[error(
+        "{} is not an app.pk of OpenVM 2.0; make it again with `cargo openvm keygen` 2.0.2, \
+         or use the guest's openvm.toml instead",
+        path.display()
+    )]
+    #[expect(missing_docs)]
+    KeyVersion { path: PathBuf },
     /// The input is not in `cargo openvm`'s syntax.
     #[error("bad input: {0}")]
     Input(String),
@@ -26,9 +44,16 @@ pub enum Error {
     /// The guest did something that the VM does not allow.
     #[error("the guest trapped: {0}")]
     Trap(String),
-    /// OpenVM could not set up the VM or make its traces.
+    /// OpenVM could not set up the VM.
     #[error("cannot run the VM: {0}")]
     Vm(String),
+    /// OpenVM's generators failed, as when the GPU is full.
+    #[error("cannot make the traces: {0}")]
+    Traces(String),
+    /// Another process is proving the same run into the same folder.
+    #[error("another process is proving this run in {}", folder.display())]
+    #[expect(missing_docs)]
+    Busy { folder: PathBuf },
     /// The prover failed.
     #[error(transparent)]
     Prover(#[from] warpsum_openvm::Error),
@@ -46,4 +71,17 @@ pub enum Error {
     /// The proof is sound, but of another program.
     #[error("the proof is of another program")]
     OtherProgram,
+    /// The proof was made with other extensions or parameters than the verifier's.
+    #[error("the proof is for another VM; verify it with the configuration or key that proved it")]
+    OtherVm,
+}
+
+impl From<warpsum_device::Error> for Error {
+    fn from(error: warpsum_device::Error) -> Self {
+        Self::Prover(error.into())
+    }
+}
+
+pub(crate) fn vm_error(error: impl ToString) -> Error {
+    Error::Vm(error.to_string())
 }

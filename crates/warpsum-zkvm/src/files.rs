@@ -6,12 +6,10 @@ use std::{
     path::Path,
 };
 
+use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
-use crate::{Error, Proof, Result};
-
-/// Room for several thousand segments.
-const MAX_PROOF_BYTES: u64 = 16 << 30;
+use crate::{Error, Result, error::vm_error, panics::caught};
 
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let read = || {
@@ -27,17 +25,13 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     read().map_err(|cause| Error::Read { path: path.to_owned(), cause })
 }
 
-/// Reads an `.app.proof`, in OpenVM's format.
-pub fn read_proof(path: &Path) -> Result<Proof> {
-    bitcode::deserialize(&read(path, MAX_PROOF_BYTES)?)
-        .map_err(|cause| Error::ProofFile { path: path.to_owned(), cause: cause.to_string() })
+pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&read(path, limit)?).0.into_owned())
 }
 
-/// Writes an `.app.proof` whole or not at all, and returns its size.
-pub fn write_proof(path: &Path, proof: &Proof) -> Result<usize> {
-    let bytes = bitcode::serialize(proof)
-        .map_err(|cause| Error::Write { path: path.to_owned(), cause: io::Error::other(cause) })?;
-    write_whole(path, &bytes).map(|()| bytes.len())
+/// Decodes one of OpenVM's binary files. The error is the decoder's, for the caller to explain.
+pub(crate) fn from_bitcode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    caught(Error::Vm, || bitcode::deserialize(bytes).map_err(vm_error))
 }
 
 /// Writes a file under a temporary name, then renames it.

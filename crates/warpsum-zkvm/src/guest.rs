@@ -3,13 +3,19 @@ use std::path::Path;
 use openvm_circuit::arch::instructions::{
     LocalOpcode, SystemOpcode, exe::VmExe, instruction::Instruction, program::DEFAULT_PC_STEP,
 };
-use openvm_stark_backend::{p3_field::PrimeCharacteristicRing, p3_matrix::dense::RowMajorMatrix};
+use openvm_sdk_config::{SdkVmConfig, TranspilerConfig};
+use openvm_stark_backend::{
+    p3_field::{PrimeCharacteristicRing, PrimeField32},
+    p3_matrix::dense::RowMajorMatrix,
+};
 use openvm_transpiler::{FromElf, elf::Elf, openvm_platform::memory::MEM_SIZE};
+use tracing::info_span;
 
-use crate::{Error, F, Result, config::transpiler, files, panics::caught};
+use crate::{Error, F, Result, files, panics::caught};
 
 /// As large as the guest's memory.
-const MAX_ELF_BYTES: u64 = MEM_SIZE as u64;
+const MAX_PROGRAM_BYTES: u64 = MEM_SIZE as u64;
+const ELF_MAGIC: &[u8] = b"\x7fELF";
 /// The address, the opcode and seven operands.
 const PROGRAM_COLUMNS: usize = 9;
 
@@ -19,32 +25,60 @@ pub struct Guest {
     pub(crate) executable: VmExe<F>,
 }
 
+/// Whether this is the hint or debugging instruction with this discriminant.
+pub(crate) fn is_phantom(instruction: &Instruction<F>, discriminant: u16) -> bool {
+    instruction.opcode == SystemOpcode::PHANTOM.global_opcode()
+        && instruction.c.as_canonical_u32() as u16 == discriminant
+}
+
 impl Guest {
     /// The built-in guest, which reveals π to 30 decimals as text.
     pub fn builtin() -> Result<Self> {
         Self::from_elf(include_bytes!("../guests/pi.elf"))
     }
 
-    /// Reads an RV32IM ELF file.
+    /// Reads an RV32IM ELF, or a `.vmexe` that `cargo openvm build` wrote.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::from_elf(&files::read(path, MAX_ELF_BYTES)?)
+        let _phase = info_span!("program").entered();
+        let bytes = files::read(path, MAX_PROGRAM_BYTES)?;
+        if bytes.starts_with(ELF_MAGIC) {
+            return Self::from_elf(&bytes);
+        }
+        let neither = "it does not start as an ELF file does, nor decode as a .vmexe";
+        Self::new(files::from_bitcode(&bytes).map_err(|_| Error::Program(neither.into()))?)
     }
 
-    /// Transpiles an RV32IM ELF.
+    /// Transpiles an RV32IM ELF, with the instructions of every extension.
     pub fn from_elf(bytes: &[u8]) -> Result<Self> {
-        if !bytes.starts_with(b"\x7fELF") {
-            return Err(Error::Program("it does not start as an ELF file does".into()));
-        }
+        let refused = |error: &dyn ToString| Error::Program(error.to_string());
         caught(Error::Program, || {
-            let elf =
-                Elf::decode(bytes, MEM_SIZE as u32).map_err(|e| Error::Program(e.to_string()))?;
-            if elf.instructions.is_empty() {
-                return Err(Error::Program("it has no code".into()));
-            }
-            let executable =
-                VmExe::from_elf(elf, transpiler()).map_err(|e| Error::Program(e.to_string()))?;
-            Ok(Self { executable })
+            let elf = Elf::decode(bytes, MEM_SIZE as u32).map_err(|e| refused(&e))?;
+            let transpiler = SdkVmConfig::standard().transpiler();
+            Self::new(VmExe::from_elf(elf, transpiler).map_err(|e| refused(&e))?)
         })
+    }
+
+    /// A program that is already transpiled.
+    pub fn new(executable: VmExe<F>) -> Result<Self> {
+        let program = &executable.program;
+        if program.pc_base as usize + program.len() * DEFAULT_PC_STEP as usize > MEM_SIZE {
+            return Err(Error::Program("its code ends past the guest's memory".into()));
+        }
+        let guest = Self { executable };
+        if guest.instructions().next().is_none() {
+            return Err(Error::Program("it has no code".into()));
+        }
+        Ok(guest)
+    }
+
+    /// The program as `openvm-sdk` takes it.
+    pub fn executable(&self) -> &VmExe<F> {
+        &self.executable
+    }
+
+    pub(crate) fn instructions(&self) -> impl Iterator<Item = &Instruction<F>> {
+        let entries = self.executable.program.instructions_and_debug_infos.iter();
+        entries.flatten().map(|(instruction, _)| instruction)
     }
 
     /// The cached trace of the program AIR, whose commitment identifies the code.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use openvm_sdk::StdIn;
 use openvm_stark_backend::p3_field::{PrimeCharacteristicRing, integers::QuotientMap};
 use serde::Deserialize;
 
@@ -26,6 +27,16 @@ impl Input {
         Self { items: vec![elements_of_bytes(bytes)] }
     }
 
+    /// The inputs that an application on `openvm-sdk` would give its prover.
+    pub fn from_stdin(stdin: StdIn) -> Self {
+        Self { items: stdin.buffer.into() }
+    }
+
+    /// The same inputs, for `openvm-sdk`.
+    pub fn to_stdin(&self) -> StdIn {
+        self.items.clone().into()
+    }
+
     /// One input in hex, or the path of a file like `{"input": ["0x01…", …]}`.
     ///
     /// After an optional `0x`, hex is `01` and then bytes, or `02` and then little-endian words that
@@ -41,8 +52,7 @@ impl Input {
     }
 
     fn read(path: &Path) -> Result<Self> {
-        let bytes = files::read(path, MAX_INPUT_FILE_BYTES)?;
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let text = files::read_text(path, MAX_INPUT_FILE_BYTES)?;
         let file: InputFile = serde_json::from_str(&text).map_err(|error| {
             Error::Input(format!(
                 r#"{} is not like {{"input": ["0x01…"]}}: {error}"#,

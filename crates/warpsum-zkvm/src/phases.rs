@@ -1,7 +1,9 @@
 //! Adds up the time spent in `tracing` spans.
 
 use std::{
+    collections::{HashMap, hash_map::Entry},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    thread::{self, ThreadId},
     time::{Duration, Instant},
 };
 
@@ -12,8 +14,14 @@ use tracing_subscriber::{Layer, layer::Context, registry::LookupSpan};
 pub const PROVER_PHASES: [&str; 7] =
     ["encode", "merkle", "logup_gkr", "round_0", "later_rounds", "stacked_reduction", "whir"];
 
-/// A `tracing` layer that times the spans with the given names, in a program that proves on one
-/// thread. One such span inside another counts towards the outer one.
+/// The spans that take a segment from the guest to its prover, in order.
+pub const PIPELINE_PHASES: [&str; 5] = ["metering", "replay", "recording", "traces", "upload"];
+
+/// The spans of aggregation. A node's proof has the [`PROVER_PHASES`] inside it.
+pub const AGGREGATION_PHASES: [&str; 3] = ["aggregation_keys", "node_traces", "node_proofs"];
+
+/// A `tracing` layer that times the spans with the given names, summed over all threads. One such
+/// span inside another on the same thread counts towards the outer one.
 #[derive(Clone)]
 pub struct PhaseTimer {
     state: Arc<Mutex<State>>,
@@ -22,7 +30,7 @@ pub struct PhaseTimer {
 
 struct State {
     totals: Vec<(&'static str, Duration)>,
-    open: Option<(Id, usize, Instant)>,
+    open: HashMap<ThreadId, (Id, usize, Instant)>,
 }
 
 impl PhaseTimer {
@@ -30,7 +38,7 @@ impl PhaseTimer {
     pub fn new(names: impl IntoIterator<Item = &'static str>) -> Self {
         let totals = names.into_iter().map(|name| (name, Duration::ZERO)).collect();
         Self {
-            state: Arc::new(Mutex::new(State { totals, open: None })),
+            state: Arc::new(Mutex::new(State { totals, open: HashMap::new() })),
             at_boundary: Arc::new(|| ()),
         }
     }
@@ -60,15 +68,19 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for PhaseTimer {
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
         let (name, mut state) = (context.metadata(id).map(|span| span.name()), self.state());
         let phase = state.totals.iter().position(|&(own, _)| Some(own) == name);
-        if let (None, Some(phase)) = (&state.open, phase) {
-            state.open = Some((id.clone(), phase, self.now()));
+        if let Some(phase) = phase {
+            let thread = state.open.entry(thread::current().id());
+            thread.or_insert_with(|| (id.clone(), phase, self.now()));
         }
     }
 
     fn on_exit(&self, id: &Id, _context: Context<'_, S>) {
-        let mut state = self.state();
-        if let Some((_, phase, start)) = state.open.take_if(|(open, ..)| open == id) {
-            state.totals[phase].1 += self.now() - start;
+        let State { totals, open } = &mut *self.state();
+        if let Entry::Occupied(thread) = open.entry(thread::current().id())
+            && thread.get().0 == *id
+        {
+            let (_, phase, start) = thread.remove();
+            totals[phase].1 += self.now() - start;
         }
     }
 }

@@ -1,61 +1,110 @@
+use std::{
+    ops::Range,
+    sync::{Mutex, PoisonError},
+};
+
 use openvm_stark_backend::{
     StarkEngine,
-    prover::{CommittedTraceData, DeviceDataTransporter, DeviceMultiStarkProvingKey},
+    prover::{
+        CommittedTraceData, DeviceDataTransporter, DeviceMultiStarkProvingKey, ProvingContext,
+    },
 };
 use tracing::info_span;
 use warpsum_device::Stream;
 use warpsum_openvm::{WarpsumBackend, WarpsumEngine};
 
-use crate::{Execution, Guest, Proof, Result, Verifier, Vm};
+use crate::{
+    Guest, Input, Proof, ProvedSegment, Result, SegmentProof, Sink, Verifier, Vm,
+    error::vm_error,
+    execution::Executor,
+    pipeline,
+    traces::{Generators, TraceMaker, transfer, with_maker},
+};
 
 /// Proves runs of one guest. The key and the program's commitment stay on the device between runs.
 pub struct Prover<'a> {
-    vm: &'a Vm,
-    guest: &'a Guest,
+    executor: Executor<'a>,
+    generators: Generators,
     engine: WarpsumEngine,
     key: DeviceMultiStarkProvingKey<WarpsumBackend>,
     program: CommittedTraceData<WarpsumBackend>,
 }
 
-/// An engine for the VM, and its commitment to the guest's code.
 pub(crate) fn commit_program(
-    stream: &Stream,
-    vm: &Vm,
+    engine: &WarpsumEngine,
     guest: &Guest,
-) -> Result<(WarpsumEngine, CommittedTraceData<WarpsumBackend>)> {
-    let _phase = info_span!("program").entered();
-    let engine = WarpsumEngine::on(stream, vm.key().params.clone())?;
-    let program = engine.device().commit_cached(engine.device().upload_rows(&guest.trace())?)?;
-    Ok((engine, program))
+) -> Result<CommittedTraceData<WarpsumBackend>> {
+    Ok(engine.device().commit_cached(engine.device().upload_rows(&guest.trace())?)?)
+}
+
+/// Proves traces that have one cached trace among them.
+pub(crate) fn prove_traces<T: TraceMaker>(
+    _maker: &T,
+    (engine, key): (&WarpsumEngine, &DeviceMultiStarkProvingKey<WarpsumBackend>),
+    cached: &CommittedTraceData<WarpsumBackend>,
+    made: ProvingContext<T::Backend>,
+) -> Result<SegmentProof> {
+    let traces = transfer(&made, |_| Ok(cached.clone()), |trace| T::load(engine.device(), trace))?;
+    drop(made);
+    Ok(engine.prove(key, traces)?)
 }
 
 impl<'a> Prover<'a> {
     /// Compiles the VM's constraints and commits to the guest's code.
     pub fn new(stream: &Stream, vm: &'a Vm, guest: &'a Guest) -> Result<Self> {
-        let (engine, program) = commit_program(stream, vm, guest)?;
-        let key = info_span!("key").in_scope(|| engine.device().transport_pk_to_device(vm.key()));
-        Ok(Self { vm, guest, engine, key, program })
+        let engine = WarpsumEngine::on(stream, vm.key().params.clone())?;
+        let (key, loaded) = rayon::join(
+            || info_span!("key").in_scope(|| engine.device().transport_pk_to_device(vm.key())),
+            || -> Result<_> {
+                let _phase = info_span!("program").entered();
+                Ok((Executor::new(vm, guest)?, commit_program(&engine, guest)?))
+            },
+        );
+        let (executor, program) = loaded?;
+        Ok(Self { executor, generators: Generators::for_device(stream)?, engine, key, program })
     }
 
-    /// Proves a run of this prover's guest, and calls `segment_proved` after each segment.
-    pub fn prove(
-        &self,
-        mut execution: Execution,
-        mut segment_proved: impl FnMut(),
-    ) -> Result<Proof> {
-        let mut per_segment = Vec::with_capacity(execution.len());
-        for segment in &mut execution {
-            let _segment = info_span!("segment").entered();
-            let traces =
-                segment?.upload(&self.program, |rows| self.engine.device().upload_rows(rows))?;
-            per_segment.push(self.engine.prove(&self.key, traces)?);
-            segment_proved();
-        }
-        Ok(Proof { per_segment, user_public_values: execution.public_values()? })
+    /// Runs the guest and proves the run.
+    pub fn prove(&self, input: &Input) -> Result<Proof> {
+        let all = Mutex::default();
+        self.prove_segments(input, &all)?;
+        let mut segments: Vec<ProvedSegment> =
+            all.into_inner().unwrap_or_else(PoisonError::into_inner);
+        segments.sort_by_key(|segment| segment.instructions.start);
+        join(segments)
+    }
+
+    /// Runs the guest, and proves the segments that `sink` wants.
+    pub fn prove_segments(&self, input: &Input, sink: &dyn Sink) -> Result<()> {
+        let (executor, prover) = (&self.executor, (&self.engine, &self.key));
+        with_maker!(&self.generators, |maker| {
+            let prove = |traces| prove_traces(maker, prover, &self.program, traces);
+            pipeline::run(maker, executor, input, sink, prove)
+        })
     }
 
     /// A verifier for the same guest, which need not commit to it again.
     pub fn verifier(&self) -> Verifier {
-        Verifier::with_commitment(self.vm, self.guest, &self.program.commitment)
+        Verifier::with_commitment(self.executor.vm, self.executor.guest, &self.program.commitment)
     }
+}
+
+impl Sink for Mutex<Vec<ProvedSegment>> {
+    fn wants(&self, _instructions: &Range<u64>) -> bool {
+        true
+    }
+
+    fn keep(&self, segment: ProvedSegment) -> Result<()> {
+        self.lock().unwrap_or_else(PoisonError::into_inner).push(segment);
+        Ok(())
+    }
+}
+
+/// The app proof of a run whose segments these are, in order.
+pub(crate) fn join(mut segments: Vec<ProvedSegment>) -> Result<Proof> {
+    let public_values = segments.last_mut().and_then(|last| last.public_values.take());
+    Ok(Proof {
+        user_public_values: public_values.ok_or_else(|| vm_error("the run did not end"))?,
+        per_segment: segments.into_iter().map(|segment| segment.proof).collect(),
+    })
 }

@@ -1,11 +1,15 @@
 //! Real segments, on the device that `WARPSUM_DEVICE` names.
 
-use std::{convert::Infallible, sync::Arc, time::Instant};
+use std::{
+    convert::Infallible,
+    ops::Range,
+    sync::{Arc, Mutex},
+    time::Instant,
+};
 
-use openvm_circuit::arch::VirtualMachine;
-use openvm_keccak256_circuit::{Keccak256Rv32Config, Keccak256Rv32CpuBuilder};
-use openvm_rv32im_transpiler::{
-    Rv32ITranspilerExtension, Rv32IoTranspilerExtension, Rv32MTranspilerExtension,
+use openvm_circuit::{
+    arch::{SystemConfig, VirtualMachine},
+    system::SystemCpuBuilder,
 };
 use openvm_stark_backend::{
     StarkEngine, SystemParams,
@@ -18,19 +22,42 @@ use openvm_stark_sdk::config::{
     baby_bear_poseidon2::{BabyBearPoseidon2CpuEngine, F},
     internal_params_with_100_bits_security, leaf_params_with_100_bits_security,
 };
-use openvm_transpiler::{FromElf, elf::Elf, transpiler::Transpiler};
 use warpsum_device::Stream;
 use warpsum_openvm::WarpsumEngine;
 use warpsum_rules::Program;
-use warpsum_zkvm::{Error, Guest, Input, Proof, Prover, Result, Verifier, Vm, app_params};
+use warpsum_zkvm::{
+    Aggregator, Checkpoint, Error, Guest, Input, Proof, ProvedSegment, Prover, Result, Segment,
+    Sink, StarkProof, Verifier, Vm, app_params,
+};
 
 type CpuEngine = BabyBearPoseidon2CpuEngine;
 
 const EXERCISE: &[u8] = include_bytes!("../guests/exercise.elf");
 
 /// The tasks are listed in `guests/exercise.c`.
+const SUM_SQUARES: u32 = 5;
+/// So little that a segment ends after every thousand instructions.
+const TINY_SEGMENTS: usize = 100 << 20;
+
 fn task(task: u32, n: u32) -> Input {
     Input::from_bytes([task, n].map(u32::to_le_bytes).as_flattened())
+}
+
+fn sum_of_squares(n: u32) -> Vec<u8> {
+    [&((n - 1) * n * (2 * n - 1) / 6).to_le_bytes()[..], &[0; 28]].concat()
+}
+
+/// Takes the segment that starts at one instruction.
+struct Only<K>(u64, K);
+
+impl<K: Fn(ProvedSegment) -> Result<()> + Sync> Sink for Only<K> {
+    fn wants(&self, instructions: &Range<u64>) -> bool {
+        instructions.start == self.0
+    }
+
+    fn keep(&self, segment: ProvedSegment) -> Result<()> {
+        self.1(segment)
+    }
 }
 
 fn without_grinding(mut params: SystemParams) -> SystemParams {
@@ -43,7 +70,7 @@ fn without_grinding(mut params: SystemParams) -> SystemParams {
 fn assert_same_bytes_as_the_cpu_prover(params: SystemParams) -> Result<()> {
     let params = without_grinding(params);
     let (vm, guest) = (Vm::new(params.clone())?, Guest::builtin()?);
-    let segment = vm.execute(&guest, &Input::default())?.next().unwrap()?;
+    let segment = Segment::first(&vm, &guest, &Input::default())?;
 
     let ours = WarpsumEngine::new(params.clone());
     let program = ours.device().commit_cached(ours.device().upload_rows(&guest.trace())?)?;
@@ -94,36 +121,32 @@ fn nvrtc_compiles_the_kernels_of_every_air() -> Result<()> {
 
 #[test]
 fn the_programs_trace_equals_openvms() -> Result<()> {
-    let transpiler = Transpiler::<F>::default()
-        .with_extension(Rv32ITranspilerExtension)
-        .with_extension(Rv32IoTranspilerExtension)
-        .with_extension(Rv32MTranspilerExtension);
-    let elf = Elf::decode(EXERCISE, 1 << 29).unwrap();
-    let executable =
-        openvm_circuit::arch::instructions::exe::VmExe::from_elf(elf, transpiler).unwrap();
-    let (engine, config) =
-        (CpuEngine::new(test_system_params_small(2, 8, 3)), Keccak256Rv32Config::default());
+    let (guest, engine) =
+        (Guest::from_elf(EXERCISE)?, CpuEngine::new(test_system_params_small(2, 8, 3)));
     let (machine, _) =
-        VirtualMachine::new_with_keygen(engine, Keccak256Rv32CpuBuilder, config).unwrap();
-    assert!(
-        Guest::from_elf(EXERCISE)?.trace()
-            == machine.commit_program_on_device(&executable.program).trace
-    );
+        VirtualMachine::new_with_keygen(engine, SystemCpuBuilder, SystemConfig::default()).unwrap();
+    assert!(guest.trace() == machine.commit_program_on_device(&guest.executable().program).trace);
     Ok(())
 }
 
 #[test]
 fn a_run_of_several_segments_verifies_only_whole_and_unaltered() -> Result<()> {
-    let stream = Stream::global().unwrap();
-    let vm = Vm::new(without_grinding(app_params(19)?))?.with_segment_memory(100 << 20);
-    let (guest, n) = (Guest::from_elf(EXERCISE)?, 300);
-    let (prover, mut proved) = (Prover::new(&stream, &vm, &guest)?, 0);
-    let proof = prover.prove(vm.execute(&guest, &task(0, n))?, || proved += 1)?;
-    assert!(proved > 1 && proved == proof.per_segment.len(), "{proved} segments");
+    let vm = Vm::new(without_grinding(app_params(19)?))?.with_segment_memory(TINY_SEGMENTS);
+    let (guest, input) = (Guest::from_elf(EXERCISE)?, task(SUM_SQUARES, 220));
+    let prover = Prover::new(&Stream::global()?, &vm, &guest)?;
+    let (proof, verifier) = (prover.prove(&input)?, prover.verifier());
+    assert_eq!(proof.per_segment.len(), 3);
+    assert_eq!(verifier.verify(&proof)?, sum_of_squares(220));
 
-    let verifier = prover.verifier();
-    let (fibonacci, _) = (0..n).fold((0u32, 1u32), |(a, b), _| (b, a.wrapping_add(b)));
-    assert_eq!(verifier.verify(&proof)?, [&fibonacci.to_le_bytes()[..], &[0; 28]].concat());
+    // The middle one again, reached by replay alone, and then a failure to keep it.
+    let again = Mutex::new(proof.clone());
+    let replace = |segment: ProvedSegment| {
+        again.lock().unwrap().per_segment[1] = segment.proof;
+        Err(Error::Vm(format!("no room for {:?}", segment.instructions)))
+    };
+    let error = prover.prove_segments(&input, &Only(1000, replace)).unwrap_err();
+    assert!(error.to_string().ends_with("no room for 1000..2000"), "{error}");
+    assert_eq!(verifier.verify(&again.into_inner().unwrap())?, sum_of_squares(220));
 
     let alterations: [fn(&mut Proof); 8] = [
         |proof| proof.per_segment.clear(),
@@ -144,7 +167,60 @@ fn a_run_of_several_segments_verifies_only_whole_and_unaltered() -> Result<()> {
             "alteration {index}"
         );
     }
-    let other = Verifier::new(&stream, &vm, &Guest::builtin()?)?;
+    let other = Verifier::new(|| Ok(Stream::global()?), &vm, &Guest::builtin()?)?;
     assert!(matches!(other.verify(&proof), Err(Error::OtherProgram)));
+    Ok(())
+}
+
+#[test]
+fn a_checkpoint_belongs_to_one_program_input_and_key() -> Result<()> {
+    let verifier =
+        |params, guest| Verifier::new(|| Ok(Stream::global()?), &Vm::new(params)?, &guest);
+    let own = verifier(app_params(19)?, Guest::builtin()?)?;
+    let other_program = verifier(app_params(19)?, Guest::from_elf(EXERCISE)?)?;
+    let other_key = verifier(without_grinding(app_params(19)?), Guest::builtin()?)?;
+    let (input, other_input) = (Input::default(), Input::from_bytes(&[]));
+
+    // A folder is locked while it is open, so only the same run is refused.
+    let scratch = tempfile::tempdir().unwrap();
+    let parent = scratch.path().join("partial");
+    let runs =
+        [(&own, &input), (&other_program, &input), (&other_key, &input), (&own, &other_input)];
+    let open = runs.map(|(verifier, input)| Checkpoint::open(&parent, verifier, input).unwrap());
+    assert!(matches!(Checkpoint::open(&parent, &own, &input), Err(Error::Busy { .. })));
+    drop(open);
+    assert!(!parent.exists());
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU to be quick; the GPU bundle runs it"]
+fn a_deep_tree_aggregates_to_a_proof_of_the_same_run() -> Result<()> {
+    let stream = Stream::global()?;
+    if stream.device().info().gpu.is_none() {
+        eprintln!("skipped: there is no GPU, and `ci/heavy openvm` aggregates a shallow tree");
+        return Ok(());
+    }
+    let (vm, guest) =
+        (Vm::new(app_params(19)?)?.with_segment_memory(TINY_SEGMENTS), Guest::from_elf(EXERCISE)?);
+    let (prover, aggregator) = (Prover::new(&stream, &vm, &guest)?, Aggregator::new(&stream, &vm)?);
+    let app = prover.prove(&task(0, 8000))?;
+    // More than one node at each of the lowest three levels.
+    assert!(app.per_segment.len() > 4 * 3 * 3, "{} segments", app.per_segment.len());
+    let (proof, verifier, key) = (aggregator.aggregate(&app)?, prover.verifier(), aggregator.key());
+    assert_eq!(verifier.verify_stark(&key, &proof)?, verifier.verify(&app)?);
+
+    let alterations: [fn(&mut StarkProof); 3] = [
+        |proof| proof.inner.public_values.clear(),
+        |proof| proof.inner.whir_proof.final_poly[0] += F::ONE,
+        |proof| proof.user_pvs_proof.public_values[0] += F::ONE,
+    ];
+    for alter in alterations {
+        let mut altered = proof.clone();
+        alter(&mut altered);
+        assert!(matches!(verifier.verify_stark(&key, &altered), Err(Error::FalseProof(_))));
+    }
+    let other = Verifier::new(|| Ok(stream.clone()), &vm, &Guest::builtin()?)?;
+    assert!(matches!(other.verify_stark(&key, &proof), Err(Error::OtherProgram)));
     Ok(())
 }

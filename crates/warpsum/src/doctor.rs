@@ -7,13 +7,18 @@ use bytesize::ByteSize;
 use serde_json::json;
 use warpsum_device::{Device, DeviceChoice, HAS_CUDA, cache_folder};
 
-use crate::{open_device, report::Report};
+use crate::{open_device, report::Report, worker};
 
 pub fn run(choice: DeviceChoice) -> Result<Report> {
     let mut report = Report::default();
     report.fact("version", env!("CARGO_PKG_VERSION"));
     report.line("gpu support", if HAS_CUDA { "built in" } else { "not built in" });
     report.field("gpu_support", HAS_CUDA);
+    let absent = "not installed, so traces are made on the CPU";
+    report.fact(
+        "worker",
+        worker::installed().map_or(absent.into(), |path| path.display().to_string()),
+    );
     report.fact(
         "nvcc",
         nvcc_release().unwrap_or_else(|| "not found; only building for a GPU needs it".into()),
@@ -47,7 +52,7 @@ pub fn run(choice: DeviceChoice) -> Result<Report> {
             .unwrap_or_else(|error| format!("{error}; proofs are slower without")),
     );
     report.fact(
-        "kernel cache",
+        "cache",
         cache_folder()
             .map_or("none; set WARPSUM_CACHE".into(), |folder| folder.display().to_string()),
     );

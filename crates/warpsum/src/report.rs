@@ -2,12 +2,21 @@
 
 use std::{
     fmt::Display,
+    fs::File,
     io::{self, ErrorKind, Write},
+    os::fd::AsFd,
     time::Duration,
 };
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
+
+/// Keeps stdout for the report. From now on whatever else is printed, as by a guest, goes to stderr.
+pub fn reserve_stdout() -> Result<File> {
+    let reserved = io::stdout().as_fd().try_clone_to_owned()?;
+    rustix::stdio::dup2_stdout(io::stderr())?;
+    Ok(reserved.into())
+}
 
 #[derive(Default)]
 pub struct Report {
@@ -30,17 +39,19 @@ impl Report {
         self.json.insert(key.to_owned(), value.into());
     }
 
-    /// In hex, and for people also as text where that is what they are.
-    pub fn public_values(&mut self, bytes: &[u8]) {
+    /// The public values of a proof that verified: in hex, and also as text if that is what they are.
+    pub fn verified(&mut self, bytes: &[u8]) {
         self.fact("public values", format!("0x{}", hex::encode(bytes)));
         if bytes.iter().all(|&byte| byte == b' ' || byte.is_ascii_graphic()) {
             self.line("  as text", String::from_utf8_lossy(bytes));
         }
+        self.line("verified", "yes, by OpenVM's verifier");
+        self.field("verified", true);
     }
 
     pub fn phases(&mut self, phases: &[(&str, Duration)], total: Duration) {
         let mut milliseconds = Map::new();
-        self.text.push('\n');
+        self.text += "\nStages overlap, and each is summed over its threads:\n";
         for &(name, time) in phases.iter().chain(&[("total", total)]) {
             let time = time.as_secs_f64() * 1e3;
             self.text += &format!("{:<18}{time:>10.1} ms\n", name.replace('_', " "));
@@ -49,9 +60,9 @@ impl Report {
         self.field("ms", milliseconds);
     }
 
-    pub fn print(self, json: bool) -> Result<()> {
+    pub fn print(self, mut stdout: File, json: bool) -> Result<()> {
         let text = if json { format!("{}\n", Value::Object(self.json)) } else { self.text };
-        match io::stdout().write_all(text.as_bytes()) {
+        match stdout.write_all(text.as_bytes()) {
             // The reader has seen all that it wants.
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
             written => written.context("cannot print the result"),

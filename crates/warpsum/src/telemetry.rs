@@ -12,7 +12,9 @@ use tracing_chrome::{ChromeLayerBuilder, FlushGuard};
 use tracing_subscriber::{
     Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
 };
-use warpsum_zkvm::{PROVER_PHASES, PhaseTimer, check_writable, write_whole};
+use warpsum_zkvm::{
+    AGGREGATION_PHASES, PIPELINE_PHASES, PROVER_PHASES, PhaseTimer, check_writable, write_whole,
+};
 
 pub struct Telemetry {
     pub timer: PhaseTimer,
@@ -28,9 +30,14 @@ struct Timeline {
 
 impl Telemetry {
     pub fn start(trace: Option<&Path>) -> Result<Self> {
-        let before = ["key", "program", "execution", "traces", "upload"];
-        let timer =
-            PhaseTimer::new(before.into_iter().chain(PROVER_PHASES).chain(["verification"]));
+        let stages: [&[_]; _] = [
+            &["key", "program"],
+            &PIPELINE_PHASES,
+            &PROVER_PHASES,
+            &AGGREGATION_PHASES,
+            &["verification"],
+        ];
+        let timer = PhaseTimer::new(stages.concat());
         let record = |path: &Path| {
             check_writable(path)?;
             let events =

@@ -1,18 +1,18 @@
-use std::path::PathBuf;
+use std::{cell::LazyCell, path::PathBuf};
 
 use anyhow::{Result, bail};
 use clap::Args;
 use warpsum_device::DeviceChoice;
-use warpsum_zkvm::{Error, LOG_HEIGHTS, Verifier, read_proof};
+use warpsum_zkvm::{AggregationKey, Error, LOG_HEIGHTS, ProofFile, Verifier};
 
-use crate::{KeyArguments, open_device, report::Report};
+use crate::{key::KeyArguments, open_device, report::Report};
 
 /// Check a proof against a program, and print its public values
 #[derive(Args)]
 pub struct Arguments {
-    /// A file that `prove` wrote
+    /// An .app.proof or a .stark.proof
     proof: PathBuf,
-    /// The ELF that the proof must be of [default: the built-in guest]
+    /// The ELF or .vmexe that the proof must be of [default: the built-in guest]
     #[arg(long)]
     program: Option<PathBuf>,
     #[command(flatten)]
@@ -21,35 +21,43 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn sources(&self) -> impl Iterator<Item = PathBuf> {
-        [&self.proof].into_iter().chain(&self.program).cloned()
+        let key = self.key.source(self.program.as_deref());
+        [&self.proof].into_iter().chain(&self.program).cloned().chain(key)
     }
 }
 
 pub fn run(arguments: &Arguments, device: DeviceChoice) -> Result<Report> {
-    let proof = read_proof(&arguments.proof)?;
-    let (guest, vm) = arguments.key.load(arguments.program.as_deref())?;
-    let verifier = Verifier::new(&open_device(device)?, &vm, &guest)?;
-    let public_values = match (verifier.verify(&proof), &arguments.program) {
+    let (proof, loaded) = rayon::join(
+        || ProofFile::read(&arguments.proof),
+        || arguments.key.load(arguments.program.as_deref()),
+    );
+    let (proof, (guest, vm)) = (proof?, loaded?);
+    // Only commitments that are not yet in the cache need a device.
+    let stream = LazyCell::new(|| open_device(device));
+    let open = || Ok(LazyCell::force(&stream).clone()?);
+    let verifier = Verifier::new(open, &vm, &guest)?;
+
+    let mut report = Report::default();
+    let verified = match &proof {
+        ProofFile::App(proof) => {
+            report.fact("segments", proof.per_segment.len());
+            verifier.verify(proof)
+        }
+        ProofFile::Stark(proof) => verifier.verify_stark(&AggregationKey::new(open, &vm)?, proof),
+    };
+    let or_program =
+        if arguments.program.is_some() { "" } else { ", or name its program with --program" };
+    match (verified, &arguments.program) {
         (Err(Error::OtherProgram), Some(program)) => {
-            bail!("the proof is not of {}", program.display())
+            bail!("the proof is not of {}, or was made with another VM", program.display())
         }
         (Err(Error::OtherProgram), None) => {
             bail!("the proof is not of the built-in guest; name its program with --program")
         }
-        (Err(error @ Error::OtherHeight { proof, .. }), program)
-            if LOG_HEIGHTS.contains(&proof) =>
-        {
-            let or_program =
-                if program.is_some() { "" } else { ", or name its program with --program" };
+        (Err(error @ Error::OtherHeight { proof, .. }), _) if LOG_HEIGHTS.contains(&proof) => {
             bail!("{error}; try --log-height {proof}{or_program}")
         }
-        (verified, _) => verified?,
-    };
-
-    let mut report = Report::default();
-    report.fact("segments", proof.per_segment.len());
-    report.public_values(&public_values);
-    report.line("verified", "yes, by OpenVM's verifier");
-    report.field("verified", true);
+        (verified, _) => report.verified(&verified?),
+    }
     Ok(report)
 }

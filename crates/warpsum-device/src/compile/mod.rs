@@ -1,6 +1,5 @@
 //! Compiles generated kernels in the background, once for each process and once for each machine.
 
-mod cache;
 mod nvrtc;
 
 use std::{
@@ -14,11 +13,10 @@ use std::{
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use self::cache::{Cache, Key};
 #[cfg(feature = "cuda")]
 pub(crate) use self::nvrtc::Nvrtc;
-pub use self::{cache::cache_folder, nvrtc::compile_cubin};
-use crate::{Error, Library, Result, backend::Compiler};
+pub use self::nvrtc::compile_cubin;
+use crate::{Cache, CacheKey, Error, Library, Result, backend::Compiler};
 
 /// When generated kernels are compiled. `WARPSUM_COMPILE` takes the names in lower case.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -90,7 +88,7 @@ impl<T: Send + 'static> CompileJob<T> {
                     let compile = |identity: String| {
                         let Some((source, rest)) = generate() else { return Ok(None) };
                         Ok(Some((
-                            library(&*compiler, Key::new(&identity, &source), &source)?,
+                            library(&*compiler, CacheKey::new(&identity, &source), &source)?,
                             rest,
                         )))
                     };
@@ -114,9 +112,9 @@ impl<T: Send + 'static> CompileJob<T> {
 }
 
 /// Libraries stay for the life of the process, one for each distinct source.
-fn library(compiler: &dyn Compiler, key: Key, source: &str) -> Result<&'static Library> {
+fn library(compiler: &dyn Compiler, key: CacheKey, source: &str) -> Result<&'static Library> {
     type Slot = Arc<OnceLock<Result<&'static Library>>>;
-    static LIBRARIES: LazyLock<Mutex<HashMap<Key, Slot>>> = LazyLock::new(Mutex::default);
+    static LIBRARIES: LazyLock<Mutex<HashMap<CacheKey, Slot>>> = LazyLock::new(Mutex::default);
 
     let slot =
         LIBRARIES.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();

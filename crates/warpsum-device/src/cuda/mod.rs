@@ -55,13 +55,17 @@ unsafe impl Send for Gpu {}
 // SAFETY: as above.
 unsafe impl Sync for Gpu {}
 
-pub(crate) fn open(ordinal: u32) -> Result<(Box<dyn Backend>, DeviceInfo)> {
+pub(crate) fn count() -> Result<u32> {
     driver::load()?;
     // SAFETY: takes no pointers.
-    let count = match unsafe { driver::cuInit(0) } {
-        Status::NO_DEVICE => 0,
-        status => status.check("cuInit").and_then(|()| queried(Device::num_devices()))?,
-    };
+    match unsafe { driver::cuInit(0) } {
+        Status::NO_DEVICE => Ok(0),
+        status => status.check("cuInit").and_then(|()| queried(Device::num_devices())),
+    }
+}
+
+pub(crate) fn open(ordinal: u32) -> Result<(Box<dyn Backend>, DeviceInfo)> {
+    let count = count()?;
     if ordinal >= count {
         return Err(Error::NoSuchGpu { ordinal, count });
     }

@@ -1,8 +1,8 @@
-//! `openvm-cuda-backend` at its fastest settings.
+//! One of its proofs, from traces that are already on the GPU.
 
 use anyhow::Result;
 use metrics_util::debugging::{DebugValue, DebuggingRecorder};
-use openvm_cuda_backend::{BabyBearPoseidon2GpuEngine, GpuBackend, GpuProverConfig};
+use openvm_cuda_backend::GpuBackend;
 use openvm_stark_backend::{
     StarkEngine,
     prover::{ColMajorMatrix, DeviceDataTransporter},
@@ -10,6 +10,7 @@ use openvm_stark_backend::{
 use warpsum_openvm::Config;
 use warpsum_zkvm::{PROVER_PHASES, PhaseTimer};
 
+use super::{engine, settings};
 use crate::{
     job::Job,
     measurement::{Figures, median},
@@ -27,20 +28,12 @@ const SPANS: [&str; 8] = [
     "prover.openings.whir",
 ];
 
-/// The faster of its two fastest settings.
-pub fn measure(job: &Job, runs: u32) -> Result<Figures> {
-    let (plain, cached) = (measure_with(job, runs, false)?, measure_with(job, runs, true)?);
-    let first = plain.first;
-    Ok(Figures { first, ..if plain.time <= cached.time { plain } else { cached } })
+pub fn segment(job: &Job, runs: u32) -> Result<Figures> {
+    Ok(measure(job, runs, false)?.or_faster(measure(job, runs, true)?))
 }
 
-fn measure_with(job: &Job, runs: u32, cache_stacked_matrix: bool) -> Result<Figures> {
-    let mut engine = BabyBearPoseidon2GpuEngine::new(job.key.params.clone());
-    *engine.device_mut().prover_config_mut() = GpuProverConfig {
-        cache_stacked_matrix,
-        cache_rs_code_matrix: true,
-        zerocheck_save_memory: false,
-    };
+fn measure(job: &Job, runs: u32, cache_stacked_matrix: bool) -> Result<Figures> {
+    let engine = engine(job.key.params.clone(), settings(cache_stacked_matrix, false));
     let transport: &dyn DeviceDataTransporter<Config, GpuBackend> = engine.device();
     let mut loaded = job.load(&engine, |rows| {
         Ok(transport.transport_matrix_to_device(&ColMajorMatrix::from_row_major(rows)))

@@ -1,63 +1,25 @@
 //! The commands as users run them, on the device that `WARPSUM_DEVICE` names.
 
-use std::{env, fs, process::Command};
+mod folder;
+mod openvm_files;
+mod resume;
 
 use serde_json::Value;
-use tempfile::TempDir;
 
-const EXERCISE: &[u8] = include_bytes!("../../warpsum-zkvm/guests/exercise.elf");
-
-/// A folder that holds the test guest as `my guest.elf`.
-struct Folder(TempDir);
-
-impl Folder {
-    fn new() -> Self {
-        let folder = Self(TempDir::new().unwrap());
-        folder.write("my guest.elf", EXERCISE);
-        folder
-    }
-
-    fn write(&self, name: &str, bytes: &[u8]) {
-        fs::write(self.0.path().join(name), bytes).unwrap();
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.0.path().join(name)).unwrap()
-    }
-
-    fn files(&self) -> usize {
-        fs::read_dir(&self.0).unwrap().count()
-    }
-
-    /// Checks the exit status, and returns stdout on success or stderr otherwise.
-    fn run(&self, status: i32, arguments: &[&str]) -> String {
-        // A GPU bundle has the program at another path.
-        let program = env::var_os("WARPSUM_BINARY").unwrap_or(env!("CARGO_BIN_EXE_warpsum").into());
-        let output = Command::new(program).args(arguments).current_dir(&self.0).output().unwrap();
-        let [stdout, stderr] =
-            [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
-        assert_eq!(output.status.code(), Some(status), "{arguments:?}: {stderr}");
-        assert!(!stderr.contains("panicked"), "{arguments:?}: {stderr}");
-        if status == 0 { stdout } else { stderr }
-    }
-
-    fn refuses(&self, arguments: &[&str], expected: &str) {
-        let message = self.run(1, arguments);
-        assert!(message.contains(expected), "{arguments:?}: {message}");
-    }
-}
-
-/// The tasks are listed in `exercise.c`.
-fn task(task: u32, n: u32) -> String {
-    format!("0x01{}", hex::encode([task, n].map(u32::to_le_bytes).as_flattened()))
-}
+use crate::folder::{EXERCISE, Folder, revealed, task};
 
 #[test]
 fn with_no_program_prove_shows_pi_and_each_phase() {
     let folder = Folder::new();
     let text = folder.run(0, &["prove", "--trace", "timeline.json"]);
-    for expected in ["3.141592653589793238462643383279", "verified       yes", "logup gkr", "whir"]
-    {
+    for expected in [
+        "3.141592653589793238462643383279",
+        "verified       yes",
+        "MHz",
+        "proof size",
+        "logup gkr",
+        "whir",
+    ] {
         assert!(text.contains(expected), "{text}");
     }
     assert_eq!(folder.files(), 2);
@@ -77,13 +39,10 @@ fn with_no_program_prove_shows_pi_and_each_phase() {
 #[test]
 fn a_proof_verifies_only_whole_and_against_its_own_program_and_key() {
     let folder = Folder::new();
-    let proved = folder.run(
-        0,
-        &["prove", "my guest.elf", "--input", &task(0, 12), "--log-height", "19", "--json"],
-    );
-    let proved: Value = serde_json::from_str(&proved).unwrap();
+    let proved =
+        folder.json(&["prove", "my guest.elf", "--input", &task(0, 12), "--log-height", "19"]);
     assert_eq!(proved["proof"], "my guest.app.proof");
-    assert_eq!(proved["public_values"], format!("0x{:0<64}", format!("{:02x}", 144)));
+    assert_eq!(proved["public_values"], revealed(&[144]));
 
     let verify = |proof| ["verify", proof, "--log-height", "19", "--program", "my guest.elf"];
     let good = verify("my guest.app.proof");
@@ -171,7 +130,7 @@ fn wrong_usage_exits_with_two_and_a_missing_gpu_with_one() {
 
 #[test]
 fn doctor_lists_the_host_and_passes_its_self_test() {
-    let report: Value = serde_json::from_str(&Folder::new().run(0, &["doctor", "--json"])).unwrap();
+    let report = Folder::new().json(&["doctor"]);
     assert_eq!(report["devices"][0]["device"], "host");
     assert!(report["self_test"].as_str().unwrap().starts_with("passed"));
 }

@@ -1,0 +1,152 @@
+//! Keeps a run's segments on disk as they are proved, so that a killed run can go on from them.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use rayon::prelude::*;
+use warpsum_device::Cache;
+
+use crate::{
+    Aggregator, Error, Input, Proof, ProvedSegment, Prover, Result, Sink, StarkProof, Verifier,
+    prover::join, stored,
+};
+
+/// How far a run has got. The totals grow until the guest has been run to its end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    /// The instructions so far.
+    pub instructions: u64,
+    /// The segments so far.
+    pub segments: usize,
+    /// Those that an earlier process proved.
+    pub resumed: usize,
+    /// Those that this one has.
+    pub proved: usize,
+    /// The instructions in those.
+    pub proved_instructions: u64,
+}
+
+/// The verified segments of one run of one program under one key.
+///
+/// They lie in a folder that is named by a hash of those three, so another run never finds them.
+pub struct Checkpoint<'a> {
+    verifier: &'a Verifier,
+    input: &'a Input,
+    folder: PathBuf,
+    segments: Cache,
+    state: Mutex<State>,
+    _lock: File,
+}
+
+#[derive(Default)]
+struct State {
+    progress: Progress,
+    cuts: Vec<Range<u64>>,
+    resumed: Vec<Range<u64>>,
+}
+
+struct Watched<'a, W>(&'a Checkpoint<'a>, W);
+
+impl<'a> Checkpoint<'a> {
+    /// Opens this run's folder inside `parent`, and makes both if need be. Either is removed
+    /// again if it is empty when the checkpoint is dropped.
+    pub fn open(parent: &Path, verifier: &'a Verifier, input: &'a Input) -> Result<Self> {
+        let run = stored::name("run", &(verifier.identity(), &input.items))?;
+        let folder = parent.join(run.to_string());
+        let unwritable = |cause| Error::Write { path: parent.to_owned(), cause };
+        let lock =
+            fs::create_dir_all(&folder).and_then(|()| File::open(&folder)).map_err(unwritable)?;
+        // Some network file systems have no locks, and the run is sound without one.
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(Error::Busy { folder: parent.to_owned() });
+        }
+        let (segments, state) = (Cache::at(folder.clone()), Mutex::default());
+        Ok(Self { verifier, input, folder, segments, state, _lock: lock })
+    }
+
+    /// Proves the segments that are not yet here, and calls `watch` at every step.
+    pub fn prove(&self, prover: &Prover<'_>, watch: impl Fn(Progress) + Sync) -> Result<Progress> {
+        *self.state() = State::default();
+        prover.prove_segments(self.input, &Watched(self, watch))?;
+        let State { progress, resumed, .. } = &*self.state();
+        resumed
+            .par_iter()
+            .try_for_each(|cut| self.verifier.verify_segment(&self.read(cut)?.proof))?;
+        Ok(*progress)
+    }
+
+    /// After [`prove`](Self::prove): the app proof, which is verified, and its public values.
+    pub fn app_proof(&self) -> Result<(Proof, Vec<u8>)> {
+        let cuts = self.state().cuts.clone();
+        let proof = join(cuts.par_iter().map(|cut| self.read(cut)).collect::<Result<_>>()?)?;
+        self.verifier.verify_chain(&proof).map(|public_values| (proof, public_values))
+    }
+
+    /// After [`prove`](Self::prove): the aggregated proof. Only a few segments are in memory at once.
+    pub fn stark_proof(&self, aggregator: &Aggregator) -> Result<StarkProof> {
+        let cuts = self.state().cuts.clone();
+        let last = cuts.last().map(|cut| self.read(cut)).transpose()?;
+        let public_values = join(Vec::from_iter(last))?.user_public_values;
+        aggregator.aggregate_each(
+            cuts.len(),
+            |index| Ok(self.read(&cuts[index])?.proof),
+            public_values,
+        )
+    }
+
+    /// Deletes the segments, once the proof is safe elsewhere or the guest is known to fail.
+    pub fn remove(self) -> Result<()> {
+        fs::remove_dir_all(&self.folder)
+            .map_err(|cause| Error::Write { path: self.folder.clone(), cause })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn read(&self, cut: &Range<u64>) -> Result<ProvedSegment> {
+        let lost = || {
+            let cause = io::Error::other(format!("the segment of instructions {cut:?} is gone"));
+            Error::Read { path: self.folder.clone(), cause }
+        };
+        stored::decode(&self.segments.read(stored::name("segment", cut)?).ok_or_else(lost)?)
+    }
+}
+
+/// Leaves no empty folder behind.
+impl Drop for Checkpoint<'_> {
+    fn drop(&mut self) {
+        self.folder.ancestors().take(2).for_each(|folder| _ = fs::remove_dir(folder));
+    }
+}
+
+impl<W: Fn(Progress) + Sync> Sink for Watched<'_, W> {
+    fn wants(&self, cut: &Range<u64>) -> bool {
+        let kept = self.0.read(cut).is_ok();
+        let State { progress, cuts, resumed } = &mut *self.0.state();
+        cuts.push(cut.clone());
+        resumed.extend(kept.then(|| cut.clone()));
+        (progress.instructions, progress.segments, progress.resumed) =
+            (cut.end, cuts.len(), resumed.len());
+        self.1(*progress);
+        !kept
+    }
+
+    fn keep(&self, segment: ProvedSegment) -> Result<()> {
+        let Checkpoint { verifier, segments, folder, .. } = self.0;
+        verifier.verify_segment(&segment.proof)?;
+        segments
+            .write(stored::name("segment", &segment.instructions)?, &stored::encode(&segment)?)
+            .map_err(|cause| Error::Write { path: folder.clone(), cause })?;
+        let progress = &mut self.0.state().progress;
+        progress.proved += 1;
+        progress.proved_instructions += segment.instructions.end - segment.instructions.start;
+        self.1(*progress);
+        Ok(())
+    }
+}

@@ -1,0 +1,81 @@
+//! Cuts a run into segments, and hands out each as soon as its end is known.
+
+use std::{iter, mem};
+
+use openvm_circuit::{
+    arch::{
+        CONNECTOR_AIR_ID, PROGRAM_AIR_ID, VmExecState,
+        execution_mode::{MeteredCtx, MeteredCtxInputs, SegmentationLimits},
+    },
+    system::memory::online::GuestMemory,
+};
+use openvm_stark_backend::{memory_metering::ProvingMemoryConfig, p3_field::PrimeField32};
+use tracing::info_span;
+use warpsum_openvm::Config;
+
+use super::{Executor, Plan, guest_error};
+use crate::{Error, F, Input, Result, panics::caught};
+
+type Metered = VmExecState<F, GuestMemory, MeteredCtx>;
+
+impl Executor<'_> {
+    /// The run's segments in order. If the guest fails, its error is the last item.
+    pub(crate) fn plans(&self, input: &Input) -> impl Iterator<Item = Result<Plan>> {
+        let (mut running, mut ready) =
+            (Some(VmExecState::new(self.initial_state(input), self.meter())), 0);
+        iter::from_fn(move || {
+            let mut state = running.take()?;
+            if ready == state.ctx.segments().len() {
+                if matches!(state.exit_code, Ok(Some(_))) {
+                    return None;
+                }
+                state = match caught(Error::Trap, || self.to_next_cut(state)) {
+                    Ok(state) => state,
+                    Err(error) => return Some(Err(error)),
+                };
+            }
+            ready += 1;
+            running.insert(state).ctx.segments().get(ready - 1).cloned().map(Ok)
+        })
+    }
+
+    fn to_next_cut(&self, state: Metered) -> Result<Metered> {
+        let _phase = info_span!("metering").entered();
+        let mut state = self.metering.execute_metered_until_suspend(state).map_err(guest_error)?;
+        match mem::replace(&mut state.exit_code, Ok(None)).map_err(guest_error)? {
+            Some(code @ 1..) => Err(Error::Exit(code)),
+            code => Ok(VmExecState { exit_code: Ok(code), ..state }),
+        }
+    }
+
+    fn meter(&self) -> MeteredCtx {
+        let (key, system) = (self.vm.key(), self.vm.system());
+        let airs = || key.per_air.iter();
+        let mut fixed_heights = self.vm.fixed_heights.clone();
+        fixed_heights[PROGRAM_AIR_ID] = Some(self.guest.instructions().count());
+        fixed_heights[CONNECTOR_AIR_ID] = Some(2);
+        let inputs = MeteredCtxInputs {
+            constant_trace_heights: &fixed_heights,
+            air_names: &Vec::from_iter(airs().map(|air| air.air_name.clone())),
+            widths: &Vec::from_iter(airs().map(|air| air.vk.params.width.total_width())),
+            interactions: &Vec::from_iter(airs().map(|air| air.vk.num_interactions())),
+            need_rot: &Vec::from_iter(airs().map(|air| air.vk.params.need_rot)),
+            constraint_eval_buffers: &vec![0; key.per_air.len()],
+            segmentation_limits: SegmentationLimits {
+                max_trace_height_bits: key.params.log_stacked_height() as u8,
+                max_memory: system.segmentation_max_memory,
+                max_interactions: F::ORDER_U32,
+            },
+        };
+        // Of OpenVM's models of memory, this is the nearest to our prover's.
+        let (stacked_matrix, codeword, small_zerocheck) = (false, true, true);
+        let protocol = Config::default_from_params(key.params.clone());
+        let memory = ProvingMemoryConfig::from_protocol_config(
+            &protocol,
+            stacked_matrix,
+            codeword,
+            small_zerocheck,
+        );
+        MeteredCtx::new(inputs, system, memory).with_suspend_on_segment(true)
+    }
+}

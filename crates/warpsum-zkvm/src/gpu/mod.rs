@@ -1,0 +1,114 @@
+//! Traces made on the GPU by OpenVM's generators, and proved where they lie.
+
+#![allow(unsafe_code, reason = "two libraries share the GPU's memory here")]
+
+mod device;
+mod engine;
+mod memory;
+
+use std::sync::Arc;
+
+use openvm_circuit::arch::{DenseRecordArena, ExecutionError, VmBuilder, VmCircuitConfig};
+use openvm_cuda_backend::{
+    DefaultHashScheme, GpuBackend, GpuHashScheme, GpuProverConfig, base::DeviceMatrix,
+    stacked_pcs::stacked_commit,
+};
+use openvm_cuda_common::stream::GpuDeviceCtx;
+use openvm_sdk::GenericSdk;
+use openvm_sdk_config::SdkVmConfig;
+use openvm_stark_backend::prover::{
+    CommittedTraceData, MatrixDimensions, ProverBackend, ProvingContext,
+};
+use warpsum_device::{DeviceChoice, Stream};
+use warpsum_openvm::{DeviceTrace, WarpsumDevice};
+
+pub use self::{
+    device::InPlaceDevice,
+    engine::InPlaceEngine,
+    memory::{InPlaceBuilder, SparseSystem},
+};
+use crate::{
+    Digest, Error, F, Result,
+    aggregation::Node,
+    error::vm_error,
+    execution::Recording,
+    traces::{Chips, Run, TraceMaker},
+};
+
+/// `openvm_sdk::Sdk`, with Warpsum proving its segments.
+pub type WarpsumSdk = GenericSdk<InPlaceEngine, InPlaceBuilder>;
+
+pub(crate) struct OnGpu {
+    context: GpuDeviceCtx,
+    /// OpenVM's commitment to one cell.
+    placeholder: Arc<<GpuBackend as ProverBackend>::PcsData>,
+}
+
+/// OpenVM's pool of memory is on the first GPU, from before `main`.
+fn check_first_gpu(stream: &Stream) -> Result<()> {
+    match stream.device().info().choice {
+        DeviceChoice::Cuda(0) => Ok(()),
+        other => Err(Error::Vm(format!(
+            "OpenVM makes traces on cuda:0, not {other}; choose the GPU with CUDA_VISIBLE_DEVICES"
+        ))),
+    }
+}
+
+impl OnGpu {
+    pub(crate) fn beside(stream: &Stream) -> Result<Self> {
+        type Hash = <DefaultHashScheme as GpuHashScheme>::MerkleHash;
+        check_first_gpu(stream)?;
+        let context = GpuDeviceCtx::for_device(0).map_err(vm_error)?;
+        let cell = DeviceMatrix::with_capacity_on(1, 1, &context);
+        cell.buffer().fill_zero_on(&context).map_err(vm_error)?;
+        let (_, data) =
+            stacked_commit::<Hash>(0, 1, 1, 0, &[&cell], GpuProverConfig::default(), &context)
+                .map_err(vm_error)?;
+        Ok(Self { context, placeholder: Arc::new(data) })
+    }
+}
+
+impl TraceMaker for OnGpu {
+    type Backend = GpuBackend;
+    type Arena = DenseRecordArena;
+    type System = SparseSystem;
+
+    /// Recording a segment takes three to four times as long as proving it, and replay adds to that.
+    const RECORDERS: usize = 8;
+
+    fn record(
+        interpreter: &mut Recording,
+        run: &mut Run<Self::Arena>,
+    ) -> Result<(), ExecutionError> {
+        interpreter.execute_from_state(run)
+    }
+
+    fn chips(&self, extensions: &SdkVmConfig) -> Result<Chips<Self>> {
+        let (airs, builder): (_, InPlaceBuilder) =
+            (extensions.create_airs().map_err(vm_error)?, InPlaceBuilder::default());
+        builder.create_chip_complex(extensions, airs, &self.context).map_err(vm_error)
+    }
+
+    fn stand_in(&self, height: usize, digest: Digest) -> Result<CommittedTraceData<GpuBackend>> {
+        let trace = DeviceMatrix::with_capacity_on(height, 1, &self.context);
+        Ok(CommittedTraceData { commitment: digest, trace, data: self.placeholder.clone() })
+    }
+
+    fn node_traces<const N: usize>(
+        &self,
+        node: &Node<'_, N>,
+    ) -> Result<ProvingContext<GpuBackend>> {
+        node.traces(self, &self.context)
+    }
+
+    fn finish(&self) -> Result<()> {
+        self.context.stream.synchronize().map_err(vm_error)
+    }
+
+    fn load(device: &WarpsumDevice, trace: &DeviceMatrix<F>) -> Result<DeviceTrace> {
+        let (columns, shape) = (trace.buffer().as_ptr(), (trace.height(), trace.width()));
+        // SAFETY: the trace is finished, on this device, and lives as long as its clone. CUDA aligns
+        // it to 256 bytes, and no generator keeps a trace to write to.
+        Ok(unsafe { device.borrow_columns(columns, shape, trace.clone())? })
+    }
+}

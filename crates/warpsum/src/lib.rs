@@ -1,0 +1,104 @@
+//! The command line that `warpsum` and `warpsum-worker` share.
+
+mod doctor;
+mod key;
+mod prove;
+mod report;
+mod telemetry;
+mod verify;
+mod worker;
+
+use std::{
+    path::{self, Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Result, ensure};
+use clap::{Parser, Subcommand};
+use warpsum_device::{Device, DeviceChoice, Stream};
+
+use crate::{report::reserve_stdout, telemetry::Telemetry};
+
+/// Proves OpenVM programs on the GPU.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Where kernels run: auto, host, cuda or cuda:N
+    #[arg(long, global = true, env = "WARPSUM_DEVICE", default_value_t)]
+    device: DeviceChoice,
+    /// Print the result as one line of JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// Write the phases as a timeline that ui.perfetto.dev opens
+    #[arg(long, global = true, value_name = "FILE")]
+    trace: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Prove(prove::Arguments),
+    Verify(verify::Arguments),
+    /// Describe this build and its devices, and run a short self-test
+    Doctor,
+}
+
+impl Command {
+    /// Every file that the command reads or writes.
+    fn files(&self) -> Vec<PathBuf> {
+        match self {
+            Self::Prove(arguments) => arguments.sources().chain(arguments.outputs()).collect(),
+            Self::Verify(arguments) => arguments.sources().collect(),
+            Self::Doctor => Vec::new(),
+        }
+    }
+}
+
+/// Checks that writing `output`, which `option` names, replaces none of `others`.
+fn ensure_distinct(
+    output: &Path,
+    others: impl IntoIterator<Item = PathBuf>,
+    option: &str,
+) -> Result<()> {
+    let resolved = |path: &Path| path.canonicalize().or_else(|_| path::absolute(path)).ok();
+    let clash = others.into_iter().any(|other| resolved(&other) == resolved(output));
+    ensure!(!clash, "that would replace {}; name another file with {option}", output.display());
+    Ok(())
+}
+
+fn open_device(choice: DeviceChoice) -> warpsum_device::Result<Stream> {
+    let device = Device::open(choice)?;
+    eprintln!("device: {device}");
+    device.stream()
+}
+
+fn run(Cli { command, device, json, trace }: Cli) -> Result<ExitCode> {
+    if let Command::Prove(_) = command
+        && let Some(status) = worker::delegate(device)?
+    {
+        return Ok(status);
+    }
+    let device = worker::join_parent()?.unwrap_or(device);
+    if let Some(trace) = &trace {
+        ensure_distinct(trace, command.files(), "--trace")?;
+    }
+    let (telemetry, stdout) = (Telemetry::start(trace.as_deref())?, reserve_stdout()?);
+    let report = match command {
+        Command::Prove(arguments) => prove::run(&arguments, device, &telemetry.timer),
+        Command::Verify(arguments) => verify::run(&arguments, device),
+        Command::Doctor => doctor::run(device),
+    };
+    // The timeline of a run that failed is worth having too.
+    let written = telemetry.finish();
+    report?.print(stdout, json)?;
+    written.map(|()| ExitCode::SUCCESS)
+}
+
+/// Runs the command that this process was started with.
+pub fn main() -> ExitCode {
+    run(Cli::parse()).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
