@@ -95,6 +95,12 @@ pub fn build(features: &str, selection: &[&str]) -> Result<Vec<Executable>> {
         // A folder of its own, so that host and GPU builds do not replace each other.
         cargo.arg("--target-dir").arg(root().join("target/gpu"));
     }
+    // OpenVM's generators spend much of their time on the host, and Plonky3 picks its vector
+    // instructions when it is built.
+    if features == WITH_TRACES && cfg!(target_arch = "x86_64") && env::var_os("RUSTFLAGS").is_none()
+    {
+        cargo.env("RUSTFLAGS", "-Ctarget-cpu=x86-64-v3");
+    }
     let messages = run(cargo.envs(environment()?))?;
     let executable = |message: Value| {
         Some(Executable {

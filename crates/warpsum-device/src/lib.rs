@@ -32,7 +32,7 @@ mod stream;
 pub use buffer::{Buffer, Span, SpanMut};
 pub use cache::{Cache, CacheKey, cache_folder};
 pub use choice::DeviceChoice;
-pub use compile::{Compilation, CompileJob, compile_cubin, wait_for_compilers};
+pub use compile::{Compilation, CompileJob, compile_cubin, exit_at_once, wait_for_compilers};
 pub use device::{Device, DeviceInfo, GpuInfo, MemoryUsage};
 pub use error::{Error, Result};
 pub use kernel::{Grid, Kernel, Library};

@@ -34,7 +34,7 @@ pub use dag::dag;
 pub use device::WarpsumDevice;
 pub use engine::WarpsumEngine;
 pub use error::Error;
-pub use transcript::WarpsumTranscript;
+pub use transcript::{HostPermutation, WarpsumTranscript};
 
 /// The protocol that this engine proves: BabyBear with Poseidon2.
 pub type Config = openvm_stark_sdk::config::baby_bear_poseidon2::BabyBearPoseidon2Config;

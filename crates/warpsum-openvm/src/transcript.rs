@@ -1,8 +1,11 @@
 use std::sync::LazyLock;
 
-use openvm_stark_backend::FiatShamirTranscript;
+use openvm_stark_backend::{
+    FiatShamirTranscript,
+    p3_symmetric::{CryptographicPermutation, Permutation},
+};
 use openvm_stark_sdk::config::baby_bear_poseidon2 as theirs;
-use warpsum_hash::{Poseidon2, Transcript};
+use warpsum_hash::{Poseidon2, Transcript, WIDTH};
 
 use crate::{
     Config,
@@ -34,3 +37,17 @@ impl FiatShamirTranscript<Config> for WarpsumTranscript {
         self.0.observe(&digest.cast());
     }
 }
+
+/// OpenVM's Poseidon2 for its own sponges, in AVX2 where the host has that.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HostPermutation;
+
+impl Permutation<[theirs::F; WIDTH]> for HostPermutation {
+    fn permute_mut(&self, state: &mut [theirs::F; WIDTH]) {
+        let mut ours = state.cast();
+        POSEIDON2.permute(&mut ours);
+        *state = ours.cast();
+    }
+}
+
+impl CryptographicPermutation<[theirs::F; WIDTH]> for HostPermutation {}

@@ -92,11 +92,9 @@ impl<'a> Checkpoint<'a> {
         let cuts = self.state().cuts.clone();
         let last = cuts.last().map(|cut| self.read(cut)).transpose()?;
         let public_values = join(Vec::from_iter(last))?.user_public_values;
-        aggregator.aggregate_each(
-            cuts.len(),
-            |index| Ok(self.read(&cuts[index])?.proof),
-            public_values,
-        )
+        let proofs_of =
+            |group: Range<usize>| cuts[group].iter().map(|cut| Ok(self.read(cut)?.proof)).collect();
+        aggregator.aggregate_each(cuts.len(), proofs_of, public_values)
     }
 
     /// Deletes the segments, once the proof is safe elsewhere or the guest is known to fail.

@@ -16,7 +16,8 @@ use crate::{Error, Result, files, panics::caught};
 /// The contents of an `openvm.toml`.
 pub type VmConfig = AppConfig<SdkVmConfig>;
 
-/// The stacked heights that the VM works with, as powers of two. Its largest fixed table has 2¹⁹ rows.
+/// The stacked heights that the VM works with, as powers of two. Its largest fixed table has 2¹⁹
+/// rows, or 2²¹ with big integers.
 pub const LOG_HEIGHTS: RangeInclusive<usize> = 19..=MAX_APP_LOG_STACKED_HEIGHT;
 /// The stacked height of OpenVM's own benchmarks. A greater one makes fewer and longer segments.
 pub const DEFAULT_LOG_HEIGHT: usize = 21;

@@ -27,6 +27,12 @@ pub enum Error {
         .0.join("], [app_vm_config.")
     )]
     Extensions(Vec<&'static str>),
+    /// The program, or a table that an extension needs, has more rows than the stacked height.
+    #[error(
+        "{air} has 2^{needed} rows, so the log of the stacked height must be at least {needed}"
+    )]
+    #[expect(missing_docs)]
+    TooTall { air: String, needed: usize },
     /// The file is not a proving key that this version of OpenVM makes.
     #[error(
         "{} is not an app.pk of OpenVM 2.0; make it again with `cargo openvm keygen` 2.0.2, \

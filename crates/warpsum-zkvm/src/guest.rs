@@ -1,7 +1,10 @@
 use std::path::Path;
 
-use openvm_circuit::arch::instructions::{
-    LocalOpcode, SystemOpcode, exe::VmExe, instruction::Instruction, program::DEFAULT_PC_STEP,
+use openvm_circuit::{
+    arch::instructions::{
+        LocalOpcode, SystemOpcode, exe::VmExe, instruction::Instruction, program::DEFAULT_PC_STEP,
+    },
+    system::memory::merkle::public_values::PUBLIC_VALUES_AS,
 };
 use openvm_sdk_config::{SdkVmConfig, TranspilerConfig};
 use openvm_stark_backend::{
@@ -67,6 +70,14 @@ impl Guest {
         let guest = Self { executable };
         if guest.instructions().next().is_none() {
             return Err(Error::Program("it has no code".into()));
+        }
+        // The interpreters index the address spaces unchecked.
+        let space =
+            guest.instructions().flat_map(|i| [i.d, i.e]).map(|x| x.as_canonical_u32()).max();
+        if let Some(space) = space.filter(|&space| space > PUBLIC_VALUES_AS) {
+            return Err(Error::Program(format!(
+                "it uses address space {space}, which is not supported"
+            )));
         }
         Ok(guest)
     }

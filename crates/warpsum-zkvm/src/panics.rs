@@ -33,3 +33,13 @@ pub(crate) fn caught<T>(error: fn(String) -> Error, work: impl FnOnce() -> Resul
         Err(error(message.unwrap_or("no reason given").to_owned()))
     })
 }
+
+/// Runs two pieces of work side by side, each as [`caught`] does.
+pub(crate) fn both<A: Send, B: Send>(
+    error: fn(String) -> Error,
+    first: impl FnOnce() -> Result<A> + Send,
+    second: impl FnOnce() -> Result<B> + Send,
+) -> Result<(A, B)> {
+    let (first, second) = rayon::join(|| caught(error, first), || caught(error, second));
+    Ok((first?, second?))
+}

@@ -68,7 +68,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for PhaseTimer {
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
         let (name, mut state) = (context.metadata(id).map(|span| span.name()), self.state());
         let phase = state.totals.iter().position(|&(own, _)| Some(own) == name);
-        if let Some(phase) = phase {
+        // OpenVM's helper threads enter the span that started them, which is already being timed.
+        if let Some(phase) = phase.filter(|_| state.open.values().all(|(open, ..)| open != id)) {
             let thread = state.open.entry(thread::current().id());
             thread.or_insert_with(|| (id.clone(), phase, self.now()));
         }

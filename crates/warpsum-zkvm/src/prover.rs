@@ -14,9 +14,10 @@ use warpsum_device::Stream;
 use warpsum_openvm::{WarpsumBackend, WarpsumEngine};
 
 use crate::{
-    Guest, Input, Proof, ProvedSegment, Result, SegmentProof, Sink, Verifier, Vm,
+    Error, Guest, Input, Proof, ProvedSegment, Result, SegmentProof, Sink, Verifier, Vm,
     error::vm_error,
     execution::Executor,
+    panics::both,
     pipeline,
     traces::{Generators, TraceMaker, transfer, with_maker},
 };
@@ -34,6 +35,7 @@ pub(crate) fn commit_program(
     engine: &WarpsumEngine,
     guest: &Guest,
 ) -> Result<CommittedTraceData<WarpsumBackend>> {
+    let _phase = info_span!("program").entered();
     Ok(engine.device().commit_cached(engine.device().upload_rows(&guest.trace())?)?)
 }
 
@@ -53,15 +55,15 @@ impl<'a> Prover<'a> {
     /// Compiles the VM's constraints and commits to the guest's code.
     pub fn new(stream: &Stream, vm: &'a Vm, guest: &'a Guest) -> Result<Self> {
         let engine = WarpsumEngine::on(stream, vm.key().params.clone())?;
-        let (key, loaded) = rayon::join(
-            || info_span!("key").in_scope(|| engine.device().transport_pk_to_device(vm.key())),
-            || -> Result<_> {
-                let _phase = info_span!("program").entered();
-                Ok((Executor::new(vm, guest)?, commit_program(&engine, guest)?))
-            },
-        );
-        let (executor, program) = loaded?;
-        Ok(Self { executor, generators: Generators::for_device(stream)?, engine, key, program })
+        let key =
+            || Ok(info_span!("key").in_scope(|| engine.device().transport_pk_to_device(vm.key())));
+        let executor = || info_span!("program").in_scope(|| Executor::new(vm, guest));
+        let ((executor, program), (key, generators)) = both(
+            Error::Vm,
+            || both(Error::Vm, executor, || commit_program(&engine, guest)),
+            || both(Error::Vm, key, || Generators::for_device(stream)),
+        )?;
+        Ok(Self { executor, generators, engine, key, program })
     }
 
     /// Runs the guest and proves the run.

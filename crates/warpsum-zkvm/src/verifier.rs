@@ -41,7 +41,6 @@ impl Verifier {
         let (params, executable) = (&vm.key().params, &guest.executable);
         Image::check_fits(&vm.system().memory_config, &executable.init_memory)?;
         let code = stored::cached("program commitment", &(params, &executable.program), || {
-            let _phase = info_span!("program").entered();
             Ok(commit_program(&WarpsumEngine::on(&open()?, params.clone())?, guest)?.commitment)
         })?;
         Ok(Self::with_commitment(vm, guest, &code))

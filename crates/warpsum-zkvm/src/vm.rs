@@ -15,7 +15,8 @@ use crate::{
     error::vm_error,
     execution::Quiet,
     files,
-    panics::caught,
+    panics::{both, caught},
+    stored,
     traces::{OnCpu, TraceMaker},
 };
 
@@ -38,25 +39,32 @@ impl Vm {
         Self::with_config(default_config(params))
     }
 
-    /// Generates the key that `cargo openvm keygen` makes from the same configuration.
+    /// Generates the key that `cargo openvm keygen` makes from the same configuration, or takes it
+    /// from the user's cache.
     pub fn with_config(config: VmConfig) -> Result<Self> {
         let _phase = info_span!("key").entered();
         let VmConfig { app_vm_config: extensions, system_params: params } = config;
         caught(Error::Config, || {
             let extensions = extensions.optimize();
             config::check(&extensions)?;
-            let airs = VmCircuitConfig::<Config>::create_airs(&extensions).map_err(vm_error)?;
+            let generate = || {
+                let airs = VmCircuitConfig::<Config>::create_airs(&extensions).map_err(vm_error)?;
+                Ok(airs.keygen(&Config::default_from_params(params.clone())))
+            };
             let executors =
                 || VmExecutionConfig::<F>::create_executors(&extensions).map_err(vm_error);
-            let chips = OnCpu.chips(&extensions)?.inventory;
-            Ok(Self {
-                key: airs.keygen(&Config::default_from_params(params)),
-                executors: executors()?,
-                quiet_executors: Arc::new(executors()?.transmute()),
-                air_of_executor: chips.executor_idx_to_air_idx(),
-                fixed_heights: chips.constant_trace_heights(),
-                extensions,
-            })
+            let chips = || {
+                let chips = OnCpu.chips(&extensions)?.inventory;
+                Ok((chips.executor_idx_to_air_idx(), chips.constant_trace_heights()))
+            };
+            let key = || stored::cached("proving key", &(&extensions, &params), generate);
+            let ((key, (air_of_executor, fixed_heights)), (executors, quiet)) = both(
+                Error::Config,
+                || both(Error::Config, key, chips),
+                || both(Error::Config, executors, executors),
+            )?;
+            let quiet_executors = Arc::new(quiet.transmute());
+            Ok(Self { extensions, key, executors, quiet_executors, air_of_executor, fixed_heights })
         })
     }
 

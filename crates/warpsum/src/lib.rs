@@ -9,13 +9,13 @@ mod verify;
 mod worker;
 
 use std::{
+    io::{self, Write},
     path::{self, Path, PathBuf},
-    process::ExitCode,
 };
 
 use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
-use warpsum_device::{Device, DeviceChoice, Stream};
+use warpsum_device::{Device, DeviceChoice, Stream, exit_at_once};
 
 use crate::{report::reserve_stdout, telemetry::Telemetry};
 
@@ -73,7 +73,8 @@ fn open_device(choice: DeviceChoice) -> warpsum_device::Result<Stream> {
     device.stream()
 }
 
-fn run(Cli { command, device, json, trace }: Cli) -> Result<ExitCode> {
+/// Returns the exit status.
+fn run(Cli { command, device, json, trace }: Cli) -> Result<u8> {
     if let Command::Prove(_) = command
         && let Some(status) = worker::delegate(device)?
     {
@@ -92,13 +93,16 @@ fn run(Cli { command, device, json, trace }: Cli) -> Result<ExitCode> {
     // The timeline of a run that failed is worth having too.
     let written = telemetry.finish();
     report?.print(stdout, json)?;
-    written.map(|()| ExitCode::SUCCESS)
+    written.map(|()| 0)
 }
 
 /// Runs the command that this process was started with.
-pub fn main() -> ExitCode {
-    run(Cli::parse()).unwrap_or_else(|error| {
+pub fn main() -> ! {
+    let outcome = run(Cli::parse());
+    // A guest's last line may have no end.
+    _ = io::stdout().flush();
+    exit_at_once(outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
-        ExitCode::FAILURE
-    })
+        1
+    }))
 }

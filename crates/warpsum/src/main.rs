@@ -1,5 +1,5 @@
 //! The `warpsum` command.
 
-fn main() -> std::process::ExitCode {
+fn main() {
     warpsum::main()
 }

@@ -54,7 +54,10 @@ impl Telemetry {
         let warnings =
             fmt::layer().with_writer(io::stderr).with_ansi(false).without_time().with_target(false);
         tracing_subscriber::registry()
-            .with(timer.clone().and_then(recorder).with_filter(ours(Level::INFO)))
+            .with(timer.clone().with_filter(ours(Level::INFO)))
+            .with(recorder.map(|recorder| {
+                recorder.with_filter(ours(Level::INFO).with_target("openvm", Level::INFO))
+            }))
             .with(warnings.with_filter(ours(Level::WARN)))
             .init();
         Ok(Self { timer, timeline })

@@ -6,7 +6,7 @@
 use std::{
     env,
     path::PathBuf,
-    process::{self, Command, ExitCode},
+    process::{self, Command},
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -19,8 +19,9 @@ const WORKER: &str = "warpsum-worker";
 const PARENT: &str = "WARPSUM_PARENT";
 const VISIBLE_GPUS: &str = "CUDA_VISIBLE_DEVICES";
 
-/// Has a worker run this process's command, if `device` is a GPU and a worker is installed.
-pub fn delegate(device: DeviceChoice) -> Result<Option<ExitCode>> {
+/// Has a worker run this process's command, if `device` is a GPU and a worker is installed,
+/// and returns its exit status.
+pub fn delegate(device: DeviceChoice) -> Result<Option<u8>> {
     let ordinal = match device {
         _ if HAS_GPU_TRACES => return Ok(None),
         DeviceChoice::Host => return Ok(None),
@@ -47,7 +48,7 @@ pub fn delegate(device: DeviceChoice) -> Result<Option<ExitCode>> {
         .status()
         .with_context(|| format!("cannot start {}", path.display()))?;
     match status.code() {
-        Some(code @ 0..=2) => Ok(Some(ExitCode::from(code as u8))),
+        Some(code @ 0..=2) => Ok(Some(code as u8)),
         _ => bail!(
             "the worker for cuda:{ordinal} died ({status}); any segments that it finished are \
              kept, and the same command goes on from them"

@@ -73,6 +73,13 @@ pub fn wait_for_compilers() {
     drop(UNFINISHED.1.wait_while(count, |count| *count > 0));
 }
 
+/// Ends the process without waiting for the compilers to stop, which can take NVRTC seconds. No
+/// destructor runs, and nothing is flushed.
+pub fn exit_at_once(status: u8) -> ! {
+    // SAFETY: takes no pointers.
+    unsafe { libc::_exit(status.into()) }
+}
+
 impl<T: Send + 'static> CompileJob<T> {
     pub(crate) fn start(
         compiler: Box<dyn Compiler>,

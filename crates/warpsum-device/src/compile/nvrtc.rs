@@ -49,7 +49,7 @@ static API: LazyLock<Result<Api>> = LazyLock::new(|| {
     })?;
     let api = Api::new(Box::leak(Box::new(library)))
         .map_err(|error| Error::NoCompiler(error.to_string()))?;
-    // Makes NVRTC set up its statics now, before the handler that must run ahead of their destructors.
+    // For an exit from another thread: most of NVRTC's statics are then older than the handler.
     _ = api.compile("extern \"C\" __global__ void first(int *x) { *x *= 3; }", 80);
     // SAFETY: the handler is a plain function.
     unsafe { libc::atexit(stop_compiling) };
@@ -65,6 +65,28 @@ extern "C" fn stop_compiling() {
     EXITING.store(true, SeqCst);
     drop(COMPILING.write());
 }
+
+/// NVRTC makes some statics late, and their destructors then run before any handler of ours. Only
+/// the destructors of the exiting thread's own variables come earlier still.
+#[cfg(target_os = "linux")]
+#[used]
+#[unsafe(link_section = ".init_array")]
+static STOP_WITH_MAIN_THREAD: extern "C" fn() = {
+    struct Stop;
+    impl Drop for Stop {
+        fn drop(&mut self) {
+            stop_compiling();
+        }
+    }
+    extern "C" fn register() {
+        thread_local!(static STOP: Stop = const { Stop });
+        // SAFETY: neither takes arguments. A shared library may be loaded on any thread.
+        if unsafe { libc::gettid() == libc::getpid() } {
+            STOP.with(|_| ());
+        }
+    }
+    register
+};
 
 extern "C" fn should_stop(_: *mut c_void, _: *mut c_void) -> c_int {
     EXITING.load(SeqCst).into()

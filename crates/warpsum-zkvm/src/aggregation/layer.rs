@@ -14,15 +14,15 @@ use openvm_recursion_circuit::{
 };
 use openvm_stark_backend::{
     StarkEngine,
+    duplex_sponge::DuplexSpongeRecorder,
     keygen::types::MultiStarkProvingKey,
     prover::{
         CommittedTraceData, DeviceDataTransporter, DeviceMultiStarkProvingKey, ProvingContext,
     },
 };
-use openvm_stark_sdk::config::baby_bear_poseidon2::default_duplex_sponge_recorder;
 use openvm_verify_stark_host::pvs::VkCommit;
 use tracing::info_span;
-use warpsum_openvm::{Config, WarpsumBackend, WarpsumEngine};
+use warpsum_openvm::{Config, HostPermutation, WarpsumBackend, WarpsumEngine};
 
 use crate::{
     Error, F, Result, SegmentProof, VerifyingKey, error::vm_error, panics::caught,
@@ -120,7 +120,7 @@ impl<const N: usize> Node<'_, N> {
             final_transcript_state: None,
         };
         let cached = CachedTraceCtx::PcsData(maker.stand_in(1, child.constraints.commitment)?);
-        let transcript = default_duplex_sponge_recorder();
+        let transcript = DuplexSpongeRecorder::from(HostPermutation);
         let verifier = circuit
             .generate_proving_ctxs(&child.key, cached, proofs, &mut lookups, context, transcript)
             .ok_or_else(|| vm_error("a recursion circuit made no traces"))?;

@@ -4,6 +4,7 @@ mod key;
 mod layer;
 
 use std::{
+    borrow::Cow,
     ops::Range,
     sync::{Arc, OnceLock},
 };
@@ -76,19 +77,19 @@ impl Aggregator {
     /// The proof that `cargo openvm prove stark` would make of the same segments, which must be sound.
     pub fn aggregate(&self, proof: &Proof) -> Result<StarkProof> {
         let (segments, public_values) = (&proof.per_segment, proof.user_public_values.clone());
-        self.aggregate_each(segments.len(), |index| Ok(segments[index].clone()), public_values)
+        self.aggregate_each(segments.len(), |group| Ok(segments[group].into()), public_values)
     }
 
-    /// As [`aggregate`](Self::aggregate), asking for each segment's proof only when it is needed.
-    pub fn aggregate_each(
+    /// As [`aggregate`](Self::aggregate), asking for the proofs of a few segments at a time.
+    pub fn aggregate_each<'a>(
         &self,
         segments: usize,
-        segment: impl Fn(usize) -> Result<SegmentProof> + Sync,
+        proofs_of: impl Fn(Range<usize>) -> Result<Cow<'a, [SegmentProof]>> + Sync,
         public_values: PublicValues,
     ) -> Result<StarkProof> {
         let ((leaves, app), (recursive, below)) = (&self.leaves, &self.recursive);
         let leaves = in_groups(segments, LEAF_ARITY, |group| {
-            let proofs = group.map(&segment).collect::<Result<Vec<_>>>()?;
+            let proofs = proofs_of(group)?;
             with_maker!(&self.generators, |maker| leaves.prove(maker, app, &proofs))
         })?;
         let above_leaves = self.level(&self.above_leaves.0, &self.above_leaves.1, &leaves)?;
@@ -125,16 +126,17 @@ fn in_groups(
 ) -> Result<Vec<SegmentProof>> {
     let (proofs, failure) = (vec![OnceLock::new(); count.div_ceil(arity)], OnceLock::new());
     Crew::run(&failure, |crew| {
-        for lane in 0..LANES.min(proofs.len()) {
-            let (nodes, prove) = (proofs.iter().enumerate().skip(lane).step_by(LANES), &prove);
-            crew.spawn("aggregator", move || {
-                crew.unless_failed(nodes).try_for_each(|(node, proof)| {
-                    prove(node * arity..count.min((node + 1) * arity))
-                        .map(|made| _ = proof.set(made))
-                })
-            });
-        }
-        Ok(())
+        let (proofs, prove) = (&proofs, &prove);
+        let lane = move |first: usize| {
+            let nodes = proofs.iter().enumerate().skip(first).step_by(LANES);
+            crew.unless_failed(nodes).try_for_each(|(node, proof)| {
+                let group = node * arity..count.min((node + 1) * arity);
+                prove(group).map(|made| _ = proof.set(made))
+            })
+        };
+        (1..LANES.min(proofs.len()))
+            .for_each(|first| crew.spawn("aggregator", move || lane(first)));
+        lane(0)
     });
     let proofs = proofs.into_iter().filter_map(OnceLock::into_inner);
     failure.into_inner().map_or_else(|| Ok(proofs.collect()), Err)

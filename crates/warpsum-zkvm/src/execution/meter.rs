@@ -5,7 +5,10 @@ use std::{iter, mem};
 use openvm_circuit::{
     arch::{
         CONNECTOR_AIR_ID, PROGRAM_AIR_ID, VmExecState,
-        execution_mode::{MeteredCtx, MeteredCtxInputs, SegmentationLimits},
+        execution_mode::{
+            MeteredCtx, MeteredCtxInputs, SegmentationLimits,
+            metered::{ctx::DEFAULT_PAGE_BITS, memory_ctx::BitSet},
+        },
     },
     system::memory::online::GuestMemory,
 };
@@ -14,9 +17,29 @@ use tracing::info_span;
 use warpsum_openvm::Config;
 
 use super::{Executor, Plan, guest_error};
-use crate::{Error, F, Input, Result, panics::caught};
+use crate::{Error, F, Guest, Input, Result, Vm, panics::caught};
 
 type Metered = VmExecState<F, GuestMemory, MeteredCtx>;
+
+/// For each AIR, its rows if they are the same in every segment.
+fn fixed_heights(vm: &Vm, guest: &Guest) -> Vec<Option<usize>> {
+    let mut heights = vm.fixed_heights.clone();
+    heights[PROGRAM_AIR_ID] = Some(guest.instructions().count());
+    heights[CONNECTOR_AIR_ID] = Some(2);
+    heights
+}
+
+/// No cut can shorten those tables, so they must fit the stacked height as they are.
+pub(super) fn check_heights(vm: &Vm, guest: &Guest) -> Result<()> {
+    let tallest =
+        iter::zip(fixed_heights(vm, guest), &vm.key().per_air).max_by_key(|&(rows, _)| rows);
+    match tallest.and_then(|(rows, air)| Some((rows?.next_power_of_two().ilog2() as usize, air))) {
+        Some((needed, air)) if needed > vm.key().params.log_stacked_height() => {
+            Err(Error::TooTall { air: air.air_name.clone(), needed })
+        }
+        _ => Ok(()),
+    }
+}
 
 impl Executor<'_> {
     /// The run's segments in order. If the guest fails, its error is the last item.
@@ -51,11 +74,8 @@ impl Executor<'_> {
     fn meter(&self) -> MeteredCtx {
         let (key, system) = (self.vm.key(), self.vm.system());
         let airs = || key.per_air.iter();
-        let mut fixed_heights = self.vm.fixed_heights.clone();
-        fixed_heights[PROGRAM_AIR_ID] = Some(self.guest.instructions().count());
-        fixed_heights[CONNECTOR_AIR_ID] = Some(2);
         let inputs = MeteredCtxInputs {
-            constant_trace_heights: &fixed_heights,
+            constant_trace_heights: &fixed_heights(self.vm, self.guest),
             air_names: &Vec::from_iter(airs().map(|air| air.air_name.clone())),
             widths: &Vec::from_iter(airs().map(|air| air.vk.params.width.total_width())),
             interactions: &Vec::from_iter(airs().map(|air| air.vk.num_interactions())),
@@ -76,6 +96,9 @@ impl Executor<'_> {
             codeword,
             small_zerocheck,
         );
-        MeteredCtx::new(inputs, system, memory).with_suspend_on_segment(true)
+        let mut meter = MeteredCtx::new(inputs, system, memory).with_suspend_on_segment(true);
+        // It marks a page before the address is checked, so its set must have room for any.
+        meter.memory_ctx.page_indices = BitSet::new(1 << (u32::BITS as usize - DEFAULT_PAGE_BITS));
+        meter
     }
 }

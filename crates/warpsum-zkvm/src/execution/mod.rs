@@ -19,7 +19,7 @@ pub(crate) use self::{
     quiet::Quiet,
     recorder::{Recorded, Recorder},
 };
-use crate::{Error, F, Guest, Input, Result, Vm, extensions, memory::Image, panics::caught};
+use crate::{Error, F, Guest, Input, Result, Vm, extensions, memory::Image, panics::both};
 
 /// Where a segment starts, how long it is, and how many rows each AIR needs for it.
 pub(crate) type Plan = openvm_circuit::arch::execution_mode::Segment;
@@ -44,17 +44,21 @@ pub(crate) struct Executor<'a> {
 impl<'a> Executor<'a> {
     pub(crate) fn new(vm: &'a Vm, guest: &'a Guest) -> Result<Self> {
         extensions::check(vm, guest)?;
+        meter::check_heights(vm, guest)?;
         let (executors, executable) = (&vm.executors, &guest.executable);
         Image::check_fits(&vm.system().memory_config, &executable.init_memory)?;
-        let (metering, replaying) = rayon::join(
+        let (metering, replaying) = both(
+            Error::Program,
             || {
-                decoded(|| {
-                    InterpretedInstance::new_metered(executors, executable, &vm.air_of_executor)
-                })
+                InterpretedInstance::new_metered(executors, executable, &vm.air_of_executor)
+                    .map_err(undecodable)
             },
-            || decoded(|| InterpretedInstance::new(executors, &quiet::without_prints(executable))),
-        );
-        Ok(Self { vm, guest, metering: metering?, replaying: replaying?, idle: Mutex::default() })
+            || {
+                InterpretedInstance::new(executors, &quiet::without_prints(executable))
+                    .map_err(undecodable)
+            },
+        )?;
+        Ok(Self { vm, guest, metering, replaying, idle: Mutex::default() })
     }
 
     fn initial_state(&self, input: &Input) -> VmState<F> {
@@ -64,8 +68,8 @@ impl<'a> Executor<'a> {
     }
 }
 
-fn decoded<T>(decode: impl FnOnce() -> Result<T, StaticProgramError>) -> Result<T> {
-    caught(Error::Program, || decode().map_err(|error| Error::Program(error.to_string())))
+fn undecodable(error: StaticProgramError) -> Error {
+    Error::Program(error.to_string())
 }
 
 fn guest_error(error: ExecutionError) -> Error {

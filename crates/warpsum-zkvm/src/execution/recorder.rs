@@ -8,7 +8,7 @@ use openvm_circuit::{
 };
 use tracing::info_span;
 
-use super::{Executor, Plan, Recording, decoded, guest_error};
+use super::{Executor, Plan, Recording, guest_error, undecodable};
 use crate::{Error, F, Input, Result, memory::Image, panics::caught, traces::TraceMaker};
 
 /// What the chips need to make a segment's traces.
@@ -71,9 +71,12 @@ impl Executor<'_> {
         let mut interpreter = interpreter.map_or_else(|| self.recording(), Ok)?;
         interpreter.reset_execution_frequencies();
 
-        let widths = self.vm.key().per_air.iter().map(|air| air.vk.params.width.main_width());
-        let shapes =
-            Vec::from_iter(plan.trace_heights.iter().map(|&rows| rows as usize).zip(widths));
+        // Only executors write records, and some of the other AIRs are thousands of columns wide.
+        let mut shapes = vec![(0, 1); plan.trace_heights.len()];
+        for &air in &self.vm.air_of_executor {
+            let width = self.vm.key().per_air[air].vk.params.width.main_width();
+            shapes[air] = (plan.trace_heights[air] as usize, width);
+        }
         let arenas = PreflightCtx::new_with_capacity(&shapes, Some(plan.num_insns));
         let (pc, memory) = (state.pc(), TracingMemory::from_image(state.memory));
         let from_state = ExecutionState::new(pc, memory.timestamp());
@@ -94,6 +97,7 @@ impl Executor<'_> {
 
     fn recording(&self) -> Result<Recording> {
         let (program, vm) = (&self.guest.executable.program, self.vm);
-        decoded(|| Recording::new(program, vm.quiet_executors.clone(), vm.air_of_executor.clone()))
+        Recording::new(program, vm.quiet_executors.clone(), vm.air_of_executor.clone())
+            .map_err(undecodable)
     }
 }

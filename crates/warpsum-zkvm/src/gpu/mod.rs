@@ -6,7 +6,10 @@ mod device;
 mod engine;
 mod memory;
 
-use std::sync::Arc;
+use std::{
+    ffi::{c_int, c_void},
+    sync::Arc,
+};
 
 use openvm_circuit::arch::{DenseRecordArena, ExecutionError, VmBuilder, VmCircuitConfig};
 use openvm_cuda_backend::{
@@ -54,11 +57,26 @@ fn check_first_gpu(stream: &Stream) -> Result<()> {
     }
 }
 
+/// The generators wait for the GPU dozens of times a segment. With priority, each wait is for one
+/// block of the proof beside them and not for its whole kernel.
+fn go_first(context: &GpuDeviceCtx) {
+    /// `cudaStreamAttrValue`, a union whose priority is its first word.
+    #[repr(C, align(8))]
+    struct Value([c_int; 16]);
+    const PRIORITY: c_int = 8;
+    unsafe extern "C" {
+        fn cudaStreamSetAttribute(stream: *mut c_void, attribute: c_int, value: &Value) -> c_int;
+    }
+    // SAFETY: the stream is live, and the types are those of driver_types.h. A refusal costs only time.
+    unsafe { cudaStreamSetAttribute(context.stream.as_raw(), PRIORITY, &Value([-1; 16])) };
+}
+
 impl OnGpu {
     pub(crate) fn beside(stream: &Stream) -> Result<Self> {
         type Hash = <DefaultHashScheme as GpuHashScheme>::MerkleHash;
         check_first_gpu(stream)?;
         let context = GpuDeviceCtx::for_device(0).map_err(vm_error)?;
+        go_first(&context);
         let cell = DeviceMatrix::with_capacity_on(1, 1, &context);
         cell.buffer().fill_zero_on(&context).map_err(vm_error)?;
         let (_, data) =

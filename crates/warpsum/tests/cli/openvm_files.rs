@@ -22,7 +22,7 @@ fn a_vmexe_that_uses_every_extension_proves_under_an_app_pk() {
     folder.write("openvm.toml", windows.as_bytes());
     let config = read_config(&folder.path("openvm.toml")).unwrap();
     let vm =
-        Vm::with_config(VmConfig { system_params: app_params(19).unwrap(), ..config }).unwrap();
+        Vm::with_config(VmConfig { system_params: app_params(21).unwrap(), ..config }).unwrap();
     let write_key = |name, key| {
         let key = VmProvingKey { vm_config: vm.extensions().clone(), vm_pk: Arc::new(key) };
         let key = AppProvingKey { app_vm_pk: Arc::new(key) };
@@ -43,7 +43,7 @@ fn a_vmexe_that_uses_every_extension_proves_under_an_app_pk() {
 
     // The ELF and the openvm.toml in this folder are the same program and key.
     folder.write("all.elf", EXTENSIONS);
-    let verify = ["verify", "all.app.proof", "--program", "all.elf", "--log-height", "19"];
+    let verify = ["verify", "all.app.proof", "--program", "all.elf", "--log-height", "21"];
     folder.run(0, &verify);
     folder.write("small.toml", b"[app_vm_config.rv32i]");
     folder.refuses(&[&verify[..], &["--config", "small.toml"]].concat(), "for another VM");
@@ -72,6 +72,7 @@ fn a_missing_extension_or_a_bad_configuration_says_what_to_change() {
 
     let cases = [
         (CONFIG.replace("keccak = {}", ""), "add [app_vm_config.keccak] to"),
+        (CONFIG.into(), "stacked height must be at least 21"),
         (CONFIG.replace("Bn254", "Bn255"), "Bn255"),
         (CONFIG.replace("io = {}", "io ="), "line 5"),
         ("[app_fri_params]".into(), "missing field `app_vm_config`"),
