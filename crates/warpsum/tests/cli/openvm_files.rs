@@ -39,7 +39,7 @@ fn a_vmexe_that_uses_every_extension_proves_under_an_app_pk() {
         revealed(&[0x40e1_dde7, 0xe3b0_c442, 8, 6, 10, 0x6d87_cfd3, 1])
     );
     let proof = read_object_from_file(folder.path("all.app.proof")).unwrap();
-    verify_app_proof::<DefaultStarkEngine>(&verifying_key, &proof).unwrap();
+    _ = verify_app_proof::<DefaultStarkEngine>(&verifying_key, &proof).unwrap();
 
     // The ELF and the openvm.toml in this folder are the same program and key.
     folder.write("all.elf", EXTENSIONS);
