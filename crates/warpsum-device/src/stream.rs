@@ -11,6 +11,9 @@ use crate::{
     ensure_shape,
 };
 
+/// How many streams [`Stream::side_by_side`] spreads its work over.
+const LANES: usize = 4;
+
 /// An ordered queue of work on one device. Clones are the same queue.
 ///
 /// Only [`download`](Self::download) and [`synchronize`](Self::synchronize) wait for the device.
@@ -21,11 +24,12 @@ pub struct Stream(Arc<Inner>);
 struct Inner {
     queue: Box<dyn Queue>,
     device: Device,
+    sides: [OnceLock<Result<Stream>>; LANES - 1],
 }
 
 impl Stream {
     pub(crate) fn new(device: Device, queue: Box<dyn Queue>) -> Self {
-        Self(Arc::new(Inner { queue, device }))
+        Self(Arc::new(Inner { queue, device, sides: Default::default() }))
     }
 
     /// The process's one default stream, on the device that `WARPSUM_DEVICE` names.
@@ -134,6 +138,26 @@ impl Stream {
         let arguments = std::ptr::from_ref(kernel).cast();
         // SAFETY: `K: Kernel` vouches that this is the struct that the entry takes.
         unsafe { self.queue().launch(library, entry, arguments, blocks as u32) }
+    }
+
+    /// Calls `queue` with each number below `count` and a stream, so that kernels which cannot fill
+    /// the device overlap. They follow this stream's earlier work and precede its later work, but
+    /// have no order among themselves. `queue` must not drop a buffer that they use.
+    pub fn side_by_side(
+        &self,
+        count: usize,
+        mut queue: impl FnMut(usize, &Stream) -> Result<()>,
+    ) -> Result<()> {
+        let mut lanes = vec![self.clone()];
+        for side in self.0.sides.iter().take(count.saturating_sub(1)) {
+            lanes.push(side.get_or_init(|| self.device().stream()).clone()?);
+        }
+        if lanes.len() > 1 {
+            let start = self.record()?;
+            lanes[1..].iter().try_for_each(|side| side.wait(&start))?;
+        }
+        let queued = (0..count).try_for_each(|index| queue(index, &lanes[index % LANES]));
+        lanes[1..].iter().try_for_each(|side| self.wait(&side.record()?)).and(queued)
     }
 
     /// Lets this stream read a buffer that another stream made: later work here waits for the work

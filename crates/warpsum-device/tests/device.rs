@@ -34,6 +34,22 @@ fn a_copy_changes_only_its_slice() -> Result<()> {
 }
 
 #[test]
+fn work_side_by_side_follows_the_earlier_work_and_precedes_the_later() -> Result<()> {
+    const PIECE: usize = 1 << 20;
+    let stream = open()?.stream()?;
+    for count in [0, 1, 3, 9] {
+        let values = Vec::from_iter(1..=(count * PIECE) as u32);
+        let (from, mut to) = (stream.upload(&values)?, stream.zeros(values.len())?);
+        stream.side_by_side(count, |index, lane| {
+            let piece = index * PIECE..(index + 1) * PIECE;
+            lane.copy(to.span_mut().slice(piece.clone()), from.span().slice(piece))
+        })?;
+        assert!(to.to_vec()? == values, "{count} pieces");
+    }
+    Ok(())
+}
+
+#[test]
 fn the_pool_counts_its_peak_and_keeps_to_its_budget() -> Result<()> {
     let device = open()?;
     let stream = device.stream()?;

@@ -1,7 +1,5 @@
 //! The host's side of `cuda/zerocheck/rules.cuh`: sorts jobs into launches.
 
-use std::ops::Range;
-
 use warpsum_device::{
     Buffer, Grid, Kernel, Library, Plain, Result, Span, SpanMut, Stream, ensure_shape, plain,
 };
@@ -32,7 +30,7 @@ pub(crate) struct Machine<'a, F: DeviceField> {
 }
 
 /// Jobs that run each of their units on each of their tiles. The interpreter takes all of its jobs
-/// in one launch; a job with generated code has a launch of its own.
+/// in one launch; a job with generated code has a launch of its own. The launches overlap.
 pub(crate) struct Workload<J> {
     interpreted: Vec<J>,
     items: usize,
@@ -87,15 +85,6 @@ impl<J: Plain> Workload<J> {
         let first_generated = self.interpreted.len();
         self.interpreted.extend(self.generated.iter().map(|&(job, ..)| job));
         let jobs = stream.upload(&self.interpreted)?;
-        let mut run = |library, range: Range<usize>, items: usize, warps, spilled, taken| {
-            ensure_shape!(items < 1 << 31, "{items} tiles of rules are too many for one launch");
-            let machine = Machine { spilled, taken, items: items as u64 };
-            launch(
-                Launch { stream, library, grid: Grid::Warps(warps) },
-                machine,
-                jobs.span().slice(range),
-            )
-        };
 
         // The interpreter's warps stay and take item after item, which bounds their spilled slots.
         let per_warp = self.slots.saturating_sub(FAST_SLOTS) * WARP;
@@ -104,12 +93,25 @@ impl<J: Plain> Workload<J> {
         let warps = self.items.min(resident).min(affordable).next_multiple_of(WARPS_PER_BLOCK);
         let mut spilled = (per_warp > 0).then(|| stream.alloc(warps * per_warp)).transpose()?;
         let mut taken = (self.items > warps).then(|| stream.zeros(1)).transpose()?;
-        let spilled = spilled.as_mut().map_or(SpanMut::EMPTY, Buffer::span_mut);
-        let taken = taken.as_mut().map_or(SpanMut::EMPTY, Buffer::span_mut);
 
-        for (index, &(_, library, items)) in (first_generated..).zip(&self.generated) {
-            run(Some(library), index..index + 1, items, items, SpanMut::EMPTY, SpanMut::EMPTY)?;
-        }
-        run(None, 0..first_generated, self.items, warps, spilled, taken)
+        let launches = self.generated.len() + usize::from(self.items > 0);
+        stream.side_by_side(launches, |index, stream| {
+            let (library, range, items, warps) = match self.generated.get(index) {
+                Some(&(_, library, items)) => {
+                    let job = first_generated + index;
+                    (Some(library), job..job + 1, items, items)
+                }
+                None => (None, 0..first_generated, self.items, warps),
+            };
+            ensure_shape!(items < 1 << 31, "{items} tiles of rules are too many for one launch");
+            // Generated code has no slots, and a warp for each item, so it touches neither buffer.
+            let machine = Machine {
+                spilled: spilled.as_mut().map_or(SpanMut::EMPTY, Buffer::span_mut),
+                taken: taken.as_mut().map_or(SpanMut::EMPTY, Buffer::span_mut),
+                items: items as u64,
+            };
+            let grid = Grid::Warps(warps);
+            launch(Launch { stream, library, grid }, machine, jobs.span().slice(range))
+        })
     }
 }
