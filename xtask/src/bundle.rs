@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use crate::{gpu, root, run};
 
 /// The folders of OpenVM's `benchmarks/guest` that the standard benchmark cases read.
-const GUESTS: [&str; 6] = ["fibonacci", "keccak256_iter", "pairing", "quicksort", "regex", "rkyv"];
+const GUESTS: [&str; 7] =
+    ["fibonacci", "keccak256_iter", "pairing", "quicksort", "regex", "rkyv", "sha256_iter"];
 
 pub fn build(guests: Option<&Path>, with_tests: bool) -> Result<()> {
     let bundle = root().join("bundle");

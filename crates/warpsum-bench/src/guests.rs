@@ -28,6 +28,7 @@ pub const PAIRING: Standard = guest("pairing", StandardInput::None);
 pub const QUICKSORT: Standard = guest("quicksort", StandardInput::None);
 pub const REGEX: Standard = guest("regex", StandardInput::File("regex_email.txt"));
 pub const RKYV: Standard = guest("rkyv", StandardInput::File("minecraft_savedata.bin"));
+pub const SHA256: Standard = guest("sha256_iter", StandardInput::None);
 
 fn unreadable(path: &Path) -> String {
     format!("cannot read {}", path.display())

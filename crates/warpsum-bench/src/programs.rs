@@ -8,7 +8,7 @@ use warpsum_zkvm::{Aggregator, DEFAULT_LOG_HEIGHT, Guest, Input, PhaseTimer, Pro
 
 use crate::{
     Case, Options,
-    guests::{FIBONACCI, KECCAK, PAIRING, REGEX},
+    guests::{FIBONACCI, KECCAK, PAIRING, REGEX, SHA256},
     measurement::{Measurement, Peer, timed, warm},
 };
 
@@ -65,6 +65,7 @@ pub(crate) fn cases(options: &Options) -> Vec<Case<'_>> {
     let standard = [
         ("program/fibonacci-21", FIBONACCI, Some(1478.0)),
         ("program/keccak-21", KECCAK, Some(5379.0)),
+        ("program/sha256-21", SHA256, None),
         ("latency/regex-21", REGEX, Some(695.0)),
         ("latency/pairing-21", PAIRING, None),
     ];

@@ -2,7 +2,6 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    io,
     ops::Range,
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
@@ -10,6 +9,7 @@ use std::{
 
 use rayon::prelude::*;
 use warpsum_device::Cache;
+use warpsum_files::Error as FileError;
 
 use crate::{
     Aggregator, Error, Input, Proof, ProvedSegment, Prover, Result, Sink, StarkProof, Verifier,
@@ -58,7 +58,7 @@ impl<'a> Checkpoint<'a> {
     pub fn open(parent: &Path, verifier: &'a Verifier, input: &'a Input) -> Result<Self> {
         let run = stored::name("run", &(verifier.identity(), &input.items))?;
         let folder = parent.join(run.to_string());
-        let unwritable = |cause| Error::Write { path: parent.to_owned(), cause };
+        let unwritable = |cause| FileError::Write { path: parent.to_owned(), cause };
         let lock =
             fs::create_dir_all(&folder).and_then(|()| File::open(&folder)).map_err(unwritable)?;
         // Some network file systems have no locks, and the run is sound without one.
@@ -100,7 +100,7 @@ impl<'a> Checkpoint<'a> {
     /// Deletes the segments, once the proof is safe elsewhere or the guest is known to fail.
     pub fn remove(self) -> Result<()> {
         fs::remove_dir_all(&self.folder)
-            .map_err(|cause| Error::Write { path: self.folder.clone(), cause })
+            .map_err(|cause| FileError::Write { path: self.folder.clone(), cause }.into())
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -109,8 +109,7 @@ impl<'a> Checkpoint<'a> {
 
     fn read(&self, cut: &Range<u64>) -> Result<ProvedSegment> {
         let lost = || {
-            let cause = io::Error::other(format!("the segment of instructions {cut:?} is gone"));
-            Error::Read { path: self.folder.clone(), cause }
+            FileError::reading(&self.folder, format!("the segment of instructions {cut:?} is gone"))
         };
         stored::decode(&self.segments.read(stored::name("segment", cut)?).ok_or_else(lost)?)
     }
@@ -140,7 +139,7 @@ impl<W: Fn(Progress) + Sync> Sink for Watched<'_, W> {
         verifier.verify_segment(&segment.proof)?;
         segments
             .write(stored::name("segment", &segment.instructions)?, &stored::encode(&segment)?)
-            .map_err(|cause| Error::Write { path: folder.clone(), cause })?;
+            .map_err(|cause| FileError::Write { path: folder.clone(), cause })?;
         let progress = &mut self.0.state().progress;
         progress.proved += 1;
         progress.proved_instructions += segment.instructions.end - segment.instructions.start;

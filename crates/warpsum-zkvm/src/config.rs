@@ -11,7 +11,7 @@ use openvm_sdk_config::{SdkVmConfig, UnitStruct};
 use openvm_stark_backend::SystemParams;
 use openvm_stark_sdk::config::{MAX_APP_LOG_STACKED_HEIGHT, app_params_with_100_bits_security};
 
-use crate::{Error, Result, files, panics::caught};
+use crate::{Error, Result, panics::caught};
 
 /// The contents of an `openvm.toml`.
 pub type VmConfig = AppConfig<SdkVmConfig>;
@@ -42,7 +42,7 @@ pub fn default_config(params: SystemParams) -> VmConfig {
 /// Reads an `openvm.toml`. Unless it has `system_params`, its stacked height is 2²⁴, as in
 /// `cargo openvm`.
 pub fn read_config(path: &Path) -> Result<VmConfig> {
-    let text = files::read_text(path, MAX_CONFIG_BYTES)?;
+    let text = warpsum_files::read_text(path, MAX_CONFIG_BYTES)?;
     let malformed = |error: toml::de::Error| {
         Error::Config(format!("{} is not an openvm.toml of OpenVM 2.0: {error}", path.display()))
     };

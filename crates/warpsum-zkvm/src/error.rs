@@ -1,4 +1,4 @@
-use std::{io, path::PathBuf};
+use std::path::PathBuf;
 
 /// The result of running, proving or verifying a guest.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -6,14 +6,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a guest was not run, proved or verified.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// A file could not be read, or is past its size limit.
-    #[error("cannot read {}: {cause}", path.display())]
-    #[expect(missing_docs)]
-    Read { path: PathBuf, cause: io::Error },
-    /// A file could not be written. Whatever was at the path is still there.
-    #[error("cannot write {}: {cause}", path.display())]
-    #[expect(missing_docs)]
-    Write { path: PathBuf, cause: io::Error },
+    /// A file could not be read or written.
+    #[error(transparent)]
+    File(#[from] warpsum_files::Error),
     /// The program is not one that OpenVM runs.
     #[error("the program is not an RV32IM ELF or a .vmexe for OpenVM 2.0: {0}")]
     Program(String),

@@ -14,7 +14,7 @@ use openvm_stark_backend::{
 use openvm_transpiler::{FromElf, elf::Elf, openvm_platform::memory::MEM_SIZE};
 use tracing::info_span;
 
-use crate::{Error, F, Result, files, panics::caught};
+use crate::{Error, F, Result, panics::caught, stored};
 
 /// As large as the guest's memory.
 const MAX_PROGRAM_BYTES: u64 = MEM_SIZE as u64;
@@ -43,12 +43,12 @@ impl Guest {
     /// Reads an RV32IM ELF, or a `.vmexe` that `cargo openvm build` wrote.
     pub fn read(path: &Path) -> Result<Self> {
         let _phase = info_span!("program").entered();
-        let bytes = files::read(path, MAX_PROGRAM_BYTES)?;
+        let bytes = warpsum_files::read(path, MAX_PROGRAM_BYTES)?;
         if bytes.starts_with(ELF_MAGIC) {
             return Self::from_elf(&bytes);
         }
         let neither = "it does not start as an ELF file does, nor decode as a .vmexe";
-        Self::new(files::from_bitcode(&bytes).map_err(|_| Error::Program(neither.into()))?)
+        Self::new(stored::from_bitcode(&bytes).map_err(|_| Error::Program(neither.into()))?)
     }
 
     /// Transpiles an RV32IM ELF, with the instructions of every extension.

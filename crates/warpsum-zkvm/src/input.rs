@@ -6,7 +6,7 @@ use openvm_sdk::StdIn;
 use openvm_stark_backend::p3_field::{PrimeCharacteristicRing, integers::QuotientMap};
 use serde::Deserialize;
 
-use crate::{Error, F, Result, files};
+use crate::{Error, F, Result};
 
 const MAX_INPUT_FILE_BYTES: u64 = 2 << 30;
 
@@ -52,7 +52,7 @@ impl Input {
     }
 
     fn read(path: &Path) -> Result<Self> {
-        let text = files::read_text(path, MAX_INPUT_FILE_BYTES)?;
+        let text = warpsum_files::read_text(path, MAX_INPUT_FILE_BYTES)?;
         let file: InputFile = serde_json::from_str(&text).map_err(|error| {
             Error::Input(format!(
                 r#"{} is not like {{"input": ["0x01…"]}}: {error}"#,

@@ -29,7 +29,6 @@ mod crew;
 mod error;
 mod execution;
 mod extensions;
-mod files;
 #[cfg(feature = "gpu-traces")]
 mod gpu;
 mod guest;
@@ -51,7 +50,6 @@ pub use config::{
     DEFAULT_LOG_HEIGHT, LOG_HEIGHTS, VmConfig, app_params, default_config, read_config,
 };
 pub use error::{Error, Result};
-pub use files::{check_writable, write_whole};
 #[cfg(feature = "gpu-traces")]
 pub use gpu::{InPlaceBuilder, InPlaceDevice, InPlaceEngine, SparseSystem, WarpsumSdk};
 pub use guest::Guest;

@@ -8,8 +8,8 @@ use openvm_sdk::{
 };
 
 use crate::{
-    AggregationKey, Error, Proof, Result, StarkProof, Verifier, error::vm_error, files,
-    panics::caught,
+    AggregationKey, Error, Proof, Result, StarkProof, Verifier, error::vm_error, panics::caught,
+    stored,
 };
 
 /// Room for several thousand segments.
@@ -27,16 +27,16 @@ pub enum ProofFile {
 impl ProofFile {
     /// Reads either kind, whatever the file is called.
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = files::read(path, MAX_PROOF_BYTES)?;
-        if let Ok(proof) = files::from_bitcode(&bytes) {
+        let bytes = warpsum_files::read(path, MAX_PROOF_BYTES)?;
+        if let Ok(proof) = stored::from_bitcode(&bytes) {
             return Ok(Self::App(proof));
         }
         let refused = |cause: &dyn Display| Error::ProofFile {
             path: path.to_owned(),
             cause: cause.to_string(),
         };
-        let stark: VersionedVmStarkProof =
-            serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|_| {
+        let stark: VersionedVmStarkProof = serde_json::from_str(&warpsum_files::as_text(&bytes))
+            .map_err(|_| {
                 refused(&"it is neither an .app.proof nor a .stark.proof of OpenVM 2.0")
             })?;
         if stark.version != format!("v{OPENVM_VERSION}") {
@@ -61,5 +61,5 @@ impl ProofFile {
 /// Writes the `.baseline.json` that `cargo openvm verify stark` compares a proof with.
 pub fn write_baseline(path: &Path, verifier: &Verifier, key: &AggregationKey) -> Result<()> {
     let baseline = VerificationBaselineJson::from(verifier.stark_key(key).baseline);
-    files::write_whole(path, &serde_json::to_vec_pretty(&baseline).map_err(vm_error)?)
+    Ok(warpsum_files::write_whole(path, &serde_json::to_vec_pretty(&baseline).map_err(vm_error)?)?)
 }

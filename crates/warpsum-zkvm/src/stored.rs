@@ -1,25 +1,25 @@
-//! The encoding of what Warpsum keeps for itself. `Cache` adds the magic number and the checksum.
+//! OpenVM's binary encoding, and that of what Warpsum keeps for itself. `Cache` adds the magic
+//! number and the checksum.
 
-use bincode::config::{self, Config};
 use serde::{Serialize, de::DeserializeOwned};
 use warpsum_device::{Cache, CacheKey};
 
-use crate::{Result, error::vm_error};
+use crate::{Error, Result, error::vm_error, panics::caught};
 
 /// Part of every entry's name. It changes when an entry's type or meaning does.
 const VERSION: &str = "1, for OpenVM 2.0.2";
-const MAX_BYTES: usize = 1 << 30;
 
-fn format() -> impl Config {
-    config::standard().with_fixed_int_encoding().with_limit::<MAX_BYTES>()
+/// Decodes one of OpenVM's binary files. The error is the decoder's, for the caller to explain.
+pub(crate) fn from_bitcode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    caught(Error::Vm, || bitcode::deserialize(bytes).map_err(vm_error))
 }
 
 pub(crate) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    bincode::serde::encode_to_vec(value, format()).map_err(vm_error)
+    warpsum_files::encode(value).map_err(vm_error)
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    bincode::serde::decode_from_slice(bytes, format()).map(|(value, _)| value).map_err(vm_error)
+    warpsum_files::decode(bytes).map_err(vm_error)
 }
 
 /// The name of the entry of this kind that depends on `source` alone.

@@ -14,7 +14,6 @@ use crate::{
     config::{self, default_config},
     error::vm_error,
     execution::Quiet,
-    files,
     panics::{both, caught},
     stored,
     traces::{OnCpu, TraceMaker},
@@ -72,7 +71,8 @@ impl Vm {
     pub fn read_key(path: &Path) -> Result<Self> {
         let other_version = || Error::KeyVersion { path: path.to_owned() };
         let stored: AppProvingKey<SdkVmConfig> =
-            files::from_bitcode(&files::read(path, MAX_KEY_BYTES)?).map_err(|_| other_version())?;
+            stored::from_bitcode(&warpsum_files::read(path, MAX_KEY_BYTES)?)
+                .map_err(|_| other_version())?;
         let vm = Self::with_config(stored.app_config())?;
         let same = vm.key.vk_pre_hash == stored.app_vm_pk.vm_pk.vk_pre_hash;
         same.then_some(vm).ok_or_else(other_version)

@@ -10,9 +10,10 @@ use bytesize::ByteSize;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use warpsum_device::DeviceChoice;
+use warpsum_files::{check_writable, write_whole};
 use warpsum_zkvm::{
     AGGREGATION_PHASES, Aggregator, Checkpoint, Error, Input, PhaseTimer, Progress, ProofFile,
-    Prover, Verifier, check_writable, write_baseline, write_whole,
+    Prover, Verifier, write_baseline,
 };
 
 use crate::{ensure_distinct, key::KeyArguments, open_device, report::Report};

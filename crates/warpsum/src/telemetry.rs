@@ -12,9 +12,8 @@ use tracing_chrome::{ChromeLayerBuilder, FlushGuard};
 use tracing_subscriber::{
     Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
 };
-use warpsum_zkvm::{
-    AGGREGATION_PHASES, PIPELINE_PHASES, PROVER_PHASES, PhaseTimer, check_writable, write_whole,
-};
+use warpsum_files::{check_writable, write_whole};
+use warpsum_zkvm::{AGGREGATION_PHASES, PIPELINE_PHASES, PROVER_PHASES, PhaseTimer};
 
 pub struct Telemetry {
     pub timer: PhaseTimer,

@@ -8,21 +8,19 @@ use openvm_continuations::circuit::{
 };
 use openvm_recursion_circuit::{
     batch_constraint::commit_child_vk,
-    system::{
-        CachedTraceCtx, VerifierConfig, VerifierExternalData, VerifierSubCircuit, VerifierTraceGen,
-    },
+    system::{VerifierConfig, VerifierExternalData, VerifierSubCircuit},
 };
 use openvm_stark_backend::{
     StarkEngine,
-    duplex_sponge::DuplexSpongeRecorder,
     keygen::types::MultiStarkProvingKey,
     prover::{
-        CommittedTraceData, DeviceDataTransporter, DeviceMultiStarkProvingKey, ProvingContext,
+        AirProvingContext, CommittedTraceData, DeviceDataTransporter, DeviceMultiStarkProvingKey,
+        ProvingContext,
     },
 };
 use openvm_verify_stark_host::pvs::VkCommit;
 use tracing::info_span;
-use warpsum_openvm::{Config, HostPermutation, WarpsumBackend, WarpsumEngine};
+use warpsum_openvm::{Config, WarpsumBackend, WarpsumEngine};
 
 use crate::{
     Error, F, Result, SegmentProof, VerifyingKey, error::vm_error, panics::caught,
@@ -31,6 +29,7 @@ use crate::{
 
 pub(super) struct Layer<const N: usize> {
     circuit: Arc<VerifierSubCircuit<N>>,
+    built_for: Arc<VerifyingKey>,
     engine: WarpsumEngine,
     key: DeviceMultiStarkProvingKey<WarpsumBackend>,
     pub(super) verifying_key: Arc<VerifyingKey>,
@@ -51,15 +50,19 @@ impl Child {
     }
 }
 
+pub(crate) fn verifier_config() -> VerifierConfig {
+    VerifierConfig { continuations_enabled: true, ..VerifierConfig::default() }
+}
+
 impl<const N: usize> Layer<N> {
     pub(super) fn new(engine: WarpsumEngine, child: &Arc<VerifyingKey>) -> Self {
-        let config = VerifierConfig { continuations_enabled: true, ..VerifierConfig::default() };
-        let circuit = Arc::new(VerifierSubCircuit::new_with_options(child.clone(), config));
+        let circuit =
+            Arc::new(VerifierSubCircuit::new_with_options(child.clone(), verifier_config()));
         let airs = Circuit::<Config>::airs(&InnerCircuit::new(circuit.clone(), None));
         let (key, verifying_key): (MultiStarkProvingKey<Config>, _) = engine.keygen(&airs);
         let (key, verifying_key) =
             (engine.device().transport_pk_to_device(&key), Arc::new(verifying_key));
-        Self { circuit, engine, key, verifying_key, turn: Mutex::new(()) }
+        Self { circuit, built_for: child.clone(), engine, key, verifying_key, turn: Mutex::new(()) }
     }
 
     pub(super) fn child(&self, key: &Arc<VerifyingKey>, is_app: bool) -> Child {
@@ -73,7 +76,7 @@ impl<const N: usize> Layer<N> {
         proofs: &[SegmentProof],
     ) -> Result<SegmentProof> {
         let traces = info_span!("node_traces").in_scope(|| {
-            let node = Node { circuit: &self.circuit, child, proofs };
+            let node = Node { circuit: &self.circuit, built_for: &self.built_for, child, proofs };
             let traces = caught(Error::Traces, || maker.node_traces(&node))?;
             maker.finish().map(|()| traces)
         })?;
@@ -85,23 +88,34 @@ impl<const N: usize> Layer<N> {
 
 /// A node of the aggregation tree.
 pub(crate) struct Node<'a, const N: usize> {
-    circuit: &'a VerifierSubCircuit<N>,
+    pub(crate) circuit: &'a VerifierSubCircuit<N>,
+    /// The key that gave the circuit its shape. The recursive layer also verifies its own proofs.
+    #[cfg_attr(not(feature = "gpu-traces"), expect(dead_code))]
+    pub(crate) built_for: &'a VerifyingKey,
     child: &'a Child,
-    proofs: &'a [SegmentProof],
+    pub(crate) proofs: &'a [SegmentProof],
 }
 
 impl<const N: usize> Node<'_, N> {
-    /// `context` is what the maker's generators take beside their inputs.
+    pub(crate) fn child_key(&self) -> &VerifyingKey {
+        &self.child.key
+    }
+
+    /// The traces of the public values, and then those that `verifier` makes. `context` is what
+    /// the maker's generators take beside their inputs.
     pub(crate) fn traces<T: TraceMaker, C: Clone + Send + Sync>(
         &self,
         maker: &T,
         context: &C,
+        verifier: impl FnOnce(
+            &mut VerifierExternalData<'_>,
+            CommittedTraceData<T::Backend>,
+        ) -> Option<Vec<AirProvingContext<T::Backend>>>,
     ) -> Result<ProvingContext<T::Backend>>
     where
-        VerifierSubCircuit<N>: VerifierTraceGen<T::Backend, Config, C>,
         InnerTraceGenImpl: InnerTraceGen<T::Backend, C>,
     {
-        let Self { circuit, child, proofs } = *self;
+        let Self { child, proofs, .. } = *self;
         let public = InnerTraceGenImpl { deferral_enabled: false }
             .generate_pre_verifier_subcircuit_ctxs(
                 proofs,
@@ -119,10 +133,7 @@ impl<const N: usize> Node<'_, N> {
             required_heights: None,
             final_transcript_state: None,
         };
-        let cached = CachedTraceCtx::PcsData(maker.stand_in(1, child.constraints.commitment)?);
-        let transcript = DuplexSpongeRecorder::from(HostPermutation);
-        let verifier = circuit
-            .generate_proving_ctxs(&child.key, cached, proofs, &mut lookups, context, transcript)
+        let verifier = verifier(&mut lookups, maker.stand_in(1, child.constraints.commitment)?)
             .ok_or_else(|| vm_error("a recursion circuit made no traces"))?;
         let traces = public.air_proving_ctxs.into_iter().chain(verifier);
         Ok(ProvingContext::new(traces.enumerate().collect()))

@@ -20,6 +20,8 @@ use warpsum_openvm::WarpsumEngine;
 
 pub use self::key::AggregationKey;
 pub(crate) use self::layer::Node;
+#[cfg(feature = "gpu-traces")]
+pub(crate) use self::layer::verifier_config;
 use self::layer::{Child, Layer};
 use crate::{
     Error, Proof, PublicValues, Result, SegmentProof, StarkProof, Vm,

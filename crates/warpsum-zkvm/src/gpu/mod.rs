@@ -5,6 +5,7 @@
 mod device;
 mod engine;
 mod memory;
+mod recursion;
 
 use std::{
     ffi::{c_int, c_void},
@@ -116,7 +117,9 @@ impl TraceMaker for OnGpu {
         &self,
         node: &Node<'_, N>,
     ) -> Result<ProvingContext<GpuBackend>> {
-        node.traces(self, &self.context)
+        node.traces(self, &self.context, |lookups, cached| {
+            recursion::traces(node, lookups, cached, &self.context)
+        })
     }
 
     fn finish(&self) -> Result<()> {

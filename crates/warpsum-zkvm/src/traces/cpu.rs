@@ -7,16 +7,18 @@ use openvm_circuit::{
     system::SystemChipInventory,
 };
 use openvm_cpu_backend::CpuBackend;
+use openvm_recursion_circuit::system::{CachedTraceCtx, VerifierTraceGen};
 use openvm_sdk_config::{SdkVmConfig, SdkVmCpuBuilder};
 use openvm_stark_backend::{
     StarkEngine, StarkProtocolConfig,
+    duplex_sponge::DuplexSpongeRecorder,
     p3_matrix::dense::RowMajorMatrix,
     prover::{
         ColMajorMatrix, CommittedTraceData, DeviceDataTransporter, ProverBackend, ProvingContext,
         stacked_pcs::stacked_commit,
     },
 };
-use warpsum_openvm::{Config, DeviceTrace, WarpsumDevice};
+use warpsum_openvm::{Config, DeviceTrace, HostPermutation, WarpsumDevice};
 
 use super::{Chips, Run, TraceMaker, Tracer, transfer};
 use crate::{
@@ -66,7 +68,18 @@ impl TraceMaker for OnCpu {
         &self,
         node: &Node<'_, N>,
     ) -> Result<ProvingContext<Self::Backend>> {
-        node.traces(self, &())
+        node.traces(self, &(), |lookups, cached| {
+            let (cached, sponge) =
+                (CachedTraceCtx::PcsData(cached), DuplexSpongeRecorder::from(HostPermutation));
+            node.circuit.generate_proving_ctxs(
+                node.child_key(),
+                cached,
+                node.proofs,
+                lookups,
+                &(),
+                sponge,
+            )
+        })
     }
 
     fn finish(&self) -> Result<()> {
