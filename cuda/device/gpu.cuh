@@ -39,8 +39,9 @@ DEVICE u64 warp_sum(u32 value) {
     return (u64(__reduce_add_sync(~0u, value >> 16)) << 16) + __reduce_add_sync(~0u, value & 0xffff);
 }
 
-DEVICE u64 atomic_add(u64 &target, u64 value) { return atomicAdd(&target, value); }
-DEVICE u64 atomic_exchange(u64 &target, u64 value) { return atomicExch(&target, value); }
+// For u32 and u64. Both return what was there before.
+template <class T> DEVICE T atomic_add(T &target, decltype(T()) value) { return atomicAdd(&target, value); }
+template <class T> DEVICE T atomic_exchange(T &target, decltype(T()) value) { return atomicExch(&target, value); }
 DEVICE void atomic_min(u32 &target, u32 value) { atomicMin(&target, value); }
 DEVICE u32 atomic_load(const u32 &source) { return __ldcv(&source); }
 

@@ -112,8 +112,12 @@ inline u64 warp_sum(u32 value) {
     return sum;
 }
 
-DEVICE u64 atomic_add(u64 &target, u64 value) { return __atomic_fetch_add(&target, value, __ATOMIC_RELAXED); }
-DEVICE u64 atomic_exchange(u64 &target, u64 value) { return __atomic_exchange_n(&target, value, __ATOMIC_RELAXED); }
+template <class T> DEVICE T atomic_add(T &target, decltype(T()) value) {
+    return __atomic_fetch_add(&target, value, __ATOMIC_RELAXED);
+}
+template <class T> DEVICE T atomic_exchange(T &target, decltype(T()) value) {
+    return __atomic_exchange_n(&target, value, __ATOMIC_RELAXED);
+}
 DEVICE u32 atomic_load(const u32 &source) { return __atomic_load_n(&source, __ATOMIC_RELAXED); }
 DEVICE void atomic_min(u32 &target, u32 value) {
     u32 seen = atomic_load(target);

@@ -4,6 +4,8 @@
 // gives it a name that Rust can launch.
 #pragma once
 
+using u8 = unsigned char;
+using i16 = short;
 using u32 = unsigned int;
 using i32 = int;
 using u64 = unsigned long long;

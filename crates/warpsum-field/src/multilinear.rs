@@ -41,6 +41,17 @@ pub fn eq_at_index<F: DeviceField>(point: &[Ext<F>], index: usize) -> Ext<F> {
     point.iter().enumerate().map(factor).product()
 }
 
+/// [`eq_table`] on the host.
+pub fn eq_values<F: DeviceField>(point: &[Ext<F>]) -> Vec<Ext<F>> {
+    let mut values = vec![Ext::ONE];
+    for &x in point {
+        let high = Vec::from_iter(values.iter().map(|&value| value * x));
+        values.iter_mut().zip(&high).for_each(|(low, &high)| *low -= high);
+        values.extend(high);
+    }
+    values
+}
+
 /// The table whose entry y is the product of `factors[i][bit i of y]`.
 pub fn product_table<F: DeviceField>(
     stream: &Stream,

@@ -37,12 +37,7 @@ impl WarpsumDevice {
         params: SystemParams,
         poseidon2: Poseidon2<F>,
     ) -> Self {
-        let shape = Shape {
-            log_skip: params.l_skip,
-            log_height: params.log_stacked_height(),
-            log_blowup: params.log_blowup,
-            log_fold: params.k_whir(),
-        };
+        let shape = shape(&params);
         let with_scheme =
             |stream| Scheme::new(&stream, shape, poseidon2.clone()).map(|s| Arc::new((stream, s)));
         Self { params, ready: stream.and_then(with_scheme).map_err(Error::from), poseidon2 }
@@ -151,15 +146,28 @@ impl OpeningProver<WarpsumBackend, WarpsumTranscript> for WarpsumDevice {
             )));
         }
 
-        let (scheme, config) = (self.scheme()?, &self.params.whir);
+        let scheme = self.scheme()?;
         let reduced = scheme.reduce(&claimed, cast(&point), &mut transcript.0)?;
-        let settings = whir::Settings {
-            queries: config.rounds.iter().map(|round| round.num_queries).collect(),
-            batching_bits: config.mu_pow_bits,
-            folding_bits: config.folding_pow_bits,
-            query_bits: config.query_phase_pow_bits,
-        };
+        let settings = whir_settings(&self.params);
         let opened = scheme.open(&settings, &commitments, &reduced.point, &mut transcript.0)?;
         Ok((proof::stacking(&reduced), proof::whir(&opened)))
+    }
+}
+
+pub(crate) fn shape(params: &SystemParams) -> Shape {
+    Shape {
+        log_skip: params.l_skip,
+        log_height: params.log_stacked_height(),
+        log_blowup: params.log_blowup,
+        log_fold: params.k_whir(),
+    }
+}
+
+pub(crate) fn whir_settings(SystemParams { whir, .. }: &SystemParams) -> whir::Settings {
+    whir::Settings {
+        queries: whir.rounds.iter().map(|round| round.num_queries).collect(),
+        batching_bits: whir.mu_pow_bits,
+        folding_bits: whir.folding_pow_bits,
+        query_bits: whir.query_phase_pow_bits,
     }
 }

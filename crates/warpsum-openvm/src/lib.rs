@@ -26,6 +26,7 @@ mod device;
 mod engine;
 mod error;
 mod proof;
+pub mod standalone;
 mod transcript;
 mod transport;
 

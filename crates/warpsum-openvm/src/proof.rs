@@ -7,7 +7,7 @@ use openvm_stark_backend::{
 use openvm_stark_sdk::config::baby_bear_poseidon2 as theirs;
 use warpsum_hash::{Opening, Openings};
 use warpsum_pcs::{reduction, whir};
-use warpsum_zerocheck::gkr::LayerProof;
+use warpsum_zerocheck::gkr::{self, LayerProof};
 
 use crate::{
     Config,
@@ -18,21 +18,24 @@ fn cast_each<T: Cast>(lists: &[Vec<T>]) -> Vec<Vec<T::Twin>> {
     lists.iter().map(|list| cast_vec(list)).collect()
 }
 
-pub(crate) fn constraints(
-    proof: &warpsum_zerocheck::Proof<F>,
-) -> (GkrProof<Config>, BatchConstraintProof<Config>) {
+/// `witness` is the proof of work before LogUp's challenges.
+pub(crate) fn gkr(witness: F, proof: &gkr::Proof<F>) -> GkrProof<Config> {
     let claims = |layer: &LayerProof<F>| {
         let [[p_xi_0, q_xi_0], [p_xi_1, q_xi_1]] = layer.children.cast();
         GkrLayerClaims { p_xi_0, p_xi_1, q_xi_0, q_xi_1 }
     };
-    let layers = &proof.gkr.layers;
-    let gkr = GkrProof {
-        logup_pow_witness: proof.witness.cast(),
-        q0_claim: proof.gkr.denominator.cast(),
-        claims_per_layer: layers.iter().map(claims).collect(),
+    GkrProof {
+        logup_pow_witness: witness.cast(),
+        q0_claim: proof.denominator.cast(),
+        claims_per_layer: proof.layers.iter().map(claims).collect(),
         // The root's children need no sumcheck.
-        sumcheck_polys: layers.iter().skip(1).map(|layer| cast_vec(&layer.rounds)).collect(),
-    };
+        sumcheck_polys: proof.layers.iter().skip(1).map(|layer| cast_vec(&layer.rounds)).collect(),
+    }
+}
+
+pub(crate) fn constraints(
+    proof: &warpsum_zerocheck::Proof<F>,
+) -> (GkrProof<Config>, BatchConstraintProof<Config>) {
     let batch = BatchConstraintProof {
         numerator_term_per_air: proof.logup_sums.iter().map(|sums| sums[0].cast()).collect(),
         denominator_term_per_air: proof.logup_sums.iter().map(|sums| sums[1].cast()).collect(),
@@ -40,7 +43,7 @@ pub(crate) fn constraints(
         sumcheck_round_polys: cast_each(&proof.rounds),
         column_openings: proof.openings.iter().map(|parts| cast_each(parts)).collect(),
     };
-    (gkr, batch)
+    (gkr(proof.witness, &proof.gkr), batch)
 }
 
 pub(crate) fn stacking(proof: &reduction::Proof<F>) -> StackingProof<Config> {

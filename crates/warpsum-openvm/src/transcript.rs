@@ -24,6 +24,16 @@ impl Default for WarpsumTranscript {
     }
 }
 
+impl WarpsumTranscript {
+    /// Lets OpenVM's code continue one of our transcripts.
+    pub(crate) fn lend<T>(transcript: &mut Transcript<F>, work: impl FnOnce(&mut Self) -> T) -> T {
+        let mut lent = Self(transcript.clone());
+        let result = work(&mut lent);
+        *transcript = lent.0;
+        result
+    }
+}
+
 impl FiatShamirTranscript<Config> for WarpsumTranscript {
     fn observe(&mut self, value: theirs::F) {
         self.0.observe(&[value.cast()]);

@@ -6,6 +6,7 @@
 //! point of the stacked ones, and [WHIR](Scheme::open) proves those. `docs/commitment.md` ties the
 //! formulas to the kernels.
 
+pub mod columns;
 mod commit;
 mod inner_product;
 pub mod reduction;

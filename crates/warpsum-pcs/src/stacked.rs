@@ -48,6 +48,10 @@ kernel! {
 pub(crate) struct Stacked<'a, F: DeviceField>(Buffer<Segment<'a, F>>);
 
 impl<'a, F: DeviceField> Stacked<'a, F> {
+    pub(crate) fn of_cells(stream: &Stream, cells: Span<'a, F>) -> Result<Self> {
+        stream.upload(&[Segment { start: 0, cells }]).map(Self)
+    }
+
     /// Each matrix comes with its start in the vector: the first at 0, the rest in order.
     pub(crate) fn new(
         stream: &Stream,
@@ -90,17 +94,27 @@ impl<'a, F: DeviceField> Stacked<'a, F> {
         log_height: usize,
         log_skip: usize,
     ) -> Result<Buffer<Ext<F>>> {
-        let stream = self.0.stream();
-        let (weights, mut combined) = (stream.upload(weights)?, stream.alloc(1 << log_height)?);
+        let mut combined = self.0.stream().alloc(1 << log_height)?;
+        self.combine_into(weights, log_skip, combined.span_mut()).map(|()| combined)
+    }
+
+    /// The same for columns as long as `combined`.
+    pub(crate) fn combine_into(
+        &self,
+        weights: &[Ext<F>],
+        log_skip: usize,
+        combined: SpanMut<'_, Ext<F>>,
+    ) -> Result<()> {
+        let (stream, height) = (self.0.stream(), combined.len());
+        let weights = stream.upload(weights)?;
         let kernel = CombineColumns {
             segments: self.0.span(),
             weights: weights.span(),
-            combined: combined.span_mut(),
-            log_height: log_height as u32,
+            combined,
+            log_height: height.ilog2(),
             log_skip: log_skip as u32,
         };
-        stream.launch(&kernel, Grid::Threads(1 << log_height))?;
-        Ok(combined)
+        stream.launch(&kernel, Grid::Threads(height))
     }
 }
 
@@ -110,8 +124,7 @@ pub(crate) fn extension_message<F: DeviceField>(
     log_skip: usize,
 ) -> Result<Buffer<Ext<F>>> {
     let stream = column.stream();
-    let stacked =
-        Stacked::<F>(stream.upload(&[Segment { start: 0, cells: column.span().flatten() }])?);
+    let stacked = Stacked::<F>::of_cells(stream, column.span().flatten())?;
     let mut message = stream.alloc(column.len())?;
     stacked.launch_messages(log_skip, 0, message.span_mut().flatten(), 4)?;
     Ok(message)

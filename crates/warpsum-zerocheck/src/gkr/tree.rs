@@ -51,13 +51,16 @@ impl<F: DeviceField> Leaves<F> {
         Ok(Self { numerators, denominators: stream.upload(&denominators)?, padding })
     }
 
-    pub(crate) fn alloc(stream: &Stream, count: usize, padding: Ext<F>) -> Result<Self> {
+    /// Room for `count` fractions, for a kernel to fill.
+    pub fn alloc(stream: &Stream, count: usize, padding: Ext<F>) -> Result<Self> {
         check_count(count)?;
         let denominators = stream.alloc(count.next_multiple_of(RUN))?;
         Ok(Self { numerators: stream.alloc(count)?, denominators, padding })
     }
 
-    pub(crate) fn spans_mut(&mut self) -> (SpanMut<'_, F>, SpanMut<'_, Ext<F>>) {
+    /// The numerators, in order, and the denominators. That of fraction i goes to `swizzle(i)`,
+    /// from `cuda/zerocheck/layer.cuh`, which keeps it within its run of 256.
+    pub fn spans_mut(&mut self) -> (SpanMut<'_, F>, SpanMut<'_, Ext<F>>) {
         (self.numerators.span_mut(), self.denominators.span_mut())
     }
 
