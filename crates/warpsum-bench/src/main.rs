@@ -9,6 +9,7 @@ mod measurement;
 mod peer;
 mod programs;
 mod segments;
+mod zkml;
 
 use std::{env, path::PathBuf, process::Command};
 
@@ -117,7 +118,8 @@ fn main() -> Result<()> {
         .into_iter()
         .chain(segments::cases(&options))
         .chain(airs::cases())
-        .chain(programs::cases(&options));
+        .chain(programs::cases(&options))
+        .chain(zkml::cases());
     if let Some(Case { name, measure }) =
         options.only.as_ref().and_then(|only| cases.find(|case| case.name == *only))
     {

@@ -16,7 +16,7 @@ use std::{
 pub use architectures::{Architecture, architectures};
 
 /// The libraries under `cuda/`, lowest layer first.
-pub const LIBRARIES: [&str; 5] = ["device", "field", "hash", "zerocheck", "pcs"];
+pub const LIBRARIES: [&str; 7] = ["device", "field", "hash", "zerocheck", "pcs", "zkml", "cnf"];
 
 /// Why kernels could not be built.
 #[derive(Debug, thiserror::Error)]

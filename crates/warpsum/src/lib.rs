@@ -7,6 +7,7 @@ mod report;
 mod telemetry;
 mod verify;
 mod worker;
+mod zkml;
 
 use std::{
     io::{self, Write},
@@ -40,6 +41,8 @@ struct Cli {
 enum Command {
     Prove(prove::Arguments),
     Verify(verify::Arguments),
+    #[command(subcommand)]
+    Zkml(zkml::Command),
     /// Describe this build and its devices, and run a short self-test
     Doctor,
 }
@@ -50,6 +53,7 @@ impl Command {
         match self {
             Self::Prove(arguments) => arguments.sources().chain(arguments.outputs()).collect(),
             Self::Verify(arguments) => arguments.sources().collect(),
+            Self::Zkml(command) => command.files(),
             Self::Doctor => Vec::new(),
         }
     }
@@ -88,6 +92,7 @@ fn run(Cli { command, device, json, trace }: Cli) -> Result<u8> {
     let report = match command {
         Command::Prove(arguments) => prove::run(&arguments, device, &telemetry.timer),
         Command::Verify(arguments) => verify::run(&arguments, device),
+        Command::Zkml(command) => command.run(device),
         Command::Doctor => doctor::run(device),
     };
     // The timeline of a run that failed is worth having too.

@@ -1,6 +1,7 @@
 //! A command's result, as text for people or as JSON.
 
 use std::{
+    array,
     fmt::Display,
     fs::File,
     io::{self, ErrorKind, Write},
@@ -37,6 +38,28 @@ impl Report {
 
     pub fn field(&mut self, key: &str, value: impl Into<Value>) {
         self.json.insert(key.to_owned(), value.into());
+    }
+
+    /// Text alone. A name from a user's file cannot break a line or steer the terminal.
+    pub fn table<const N: usize>(&mut self, heading: [&str; N], rows: &[[String; N]]) {
+        let escaped =
+            rows.iter().map(|row| row.each_ref().map(|cell| cell.escape_debug().to_string()));
+        let rows = Vec::from_iter([heading.map(String::from)].into_iter().chain(escaped));
+        let widths: [_; N] =
+            array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max());
+        for row in &rows {
+            let cells = row
+                .iter()
+                .zip(widths)
+                .map(|(cell, width)| format!("{cell:<0$}  ", width.unwrap_or(0)));
+            self.text += String::from_iter(cells).trim_end();
+            self.text += "\n";
+        }
+    }
+
+    pub fn elapsed(&mut self, time: Duration) {
+        self.line("time", format!("{time:.2?}"));
+        self.field("ms", time.as_secs_f64() * 1e3);
     }
 
     /// The public values of a proof that verified: in hex, and also as text if that is what they are.

@@ -3,6 +3,7 @@
 mod folder;
 mod openvm_files;
 mod resume;
+mod zkml;
 
 use serde_json::Value;
 

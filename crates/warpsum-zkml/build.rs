@@ -1,0 +1,5 @@
+//! Compiles `cuda/zkml`.
+
+fn main() {
+    warpsum_build::build_library("zkml");
+}

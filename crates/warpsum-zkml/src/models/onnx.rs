@@ -1,0 +1,332 @@
+//! ONNX: `Gemm`, `MatMul` and `MatMulInteger` by a constant, with the scale and the bias that follow.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+    path::{Path, PathBuf},
+};
+
+use rten_onnx::onnx::{
+    AttributeProto, DataLocation, DataType, GraphProto, ModelProto, NodeProto, TensorProto,
+};
+use warpsum_files::Error as FileError;
+
+use super::{Element, Listing, beside, checked_count, read_range};
+use crate::{Error, Layer, Layout, Result};
+
+/// That of a protocol buffer.
+const MAX_BYTES: u64 = 2 << 30;
+
+pub(super) struct Graph {
+    path: PathBuf,
+    nodes: Vec<NodeProto>,
+    constants: HashMap<String, TensorProto>,
+    outputs: HashSet<String>,
+    /// The numbers of the nodes that take each value, and of the one that makes it.
+    consumers: HashMap<String, Vec<usize>>,
+    producers: HashMap<String, usize>,
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the graph of {}", self.path.display())
+    }
+}
+
+/// The constants of one layer, by name: W = factor · scales · (weights − zero point).
+struct Found<'a> {
+    listing: Listing,
+    node: &'a NodeProto,
+    weights: &'a str,
+    zero_point: Option<&'a str>,
+    scales: Vec<&'a str>,
+    /// With its factor.
+    bias: Option<(&'a str, f32)>,
+}
+
+fn operator(node: &NodeProto) -> &str {
+    node.op_type.as_deref().unwrap_or_default()
+}
+
+fn operand(node: &NodeProto, index: usize) -> Option<&str> {
+    node.input.get(index).map(String::as_str).filter(|name| !name.is_empty())
+}
+
+fn attribute<'a>(node: &'a NodeProto, name: &str) -> Option<&'a AttributeProto> {
+    node.attribute.iter().find(|attribute| attribute.name.as_deref() == Some(name))
+}
+
+fn factor(node: &NodeProto, name: &str) -> f32 {
+    attribute(node, name).and_then(|attribute| attribute.f).unwrap_or(1.0)
+}
+
+fn shape(tensor: &TensorProto) -> Vec<usize> {
+    tensor.dims.iter().map(|&size| size as usize).collect()
+}
+
+impl Graph {
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        let not_one = |cause: &dyn ToString| {
+            FileError::reading(path, format!("it is not an ONNX model ({})", cause.to_string()))
+        };
+        let model = ModelProto::parse_buf(&warpsum_files::read(path, MAX_BYTES)?)
+            .map_err(|cause| not_one(&cause))?;
+        let GraphProto { node: mut nodes, initializer, output, .. } =
+            model.graph.ok_or_else(|| not_one(&"it has no graph"))?;
+        let named =
+            initializer.into_iter().filter_map(|tensor| Some((tensor.name.clone()?, tensor)));
+        let mut constants: HashMap<_, _> = named.collect();
+        let (mut consumers, mut producers) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
+        // Exporters store equal constants once, behind `Identity`.
+        let mut aliases: HashMap<String, String> = HashMap::new();
+        for (index, node) in nodes.iter_mut().enumerate() {
+            for input in &mut node.input {
+                *input = aliases.get(input).unwrap_or(input).clone();
+                consumers.entry(input.clone()).or_default().push(index);
+            }
+            let Some(made) = node.output.first().cloned() else { continue };
+            if operator(node) == "Constant" {
+                let value = node.attribute.iter_mut().find_map(|attribute| attribute.t.take());
+                constants.extend(value.map(|value| (made.clone(), value)));
+            } else if operator(node) == "Identity" {
+                let source = operand(node, 0).filter(|source| constants.contains_key(*source));
+                aliases.extend(source.map(|source| (made.clone(), source.to_owned())));
+            }
+            producers.insert(made, index);
+        }
+        let outputs = output.into_iter().filter_map(|output| output.name).collect();
+        Ok(Self { path: path.to_owned(), nodes, constants, outputs, consumers, producers })
+    }
+
+    pub(super) fn layers(&self) -> Vec<Listing> {
+        self.all().filter_map(|found| Some(found.1.ok()?.listing)).collect()
+    }
+
+    pub(super) fn layer(
+        &self,
+        name: &str,
+        given: Option<Layout>,
+    ) -> Result<Option<Layer<'static>>> {
+        let is_it = |(known, found): &(String, Result<Found<'_>>)| {
+            [name, &format!("{name}.weight")].contains(&known.as_str())
+                || found.as_ref().is_ok_and(|found| found.node.name.as_deref() == Some(name))
+        };
+        let Some((_, found)) = self.all().find(is_it) else {
+            let user = self.consumers.get(name).filter(|_| self.constants.contains_key(name));
+            let user = user
+                .map(|users| &self.nodes[users[0]])
+                .or_else(|| self.nodes.iter().find(|node| node.name.as_deref() == Some(name)));
+            return user.map_or(Ok(None), |node| {
+                let reason = "a layer is a matrix that is the second operand of Gemm, MatMul or MatMulInteger";
+                Err(Error::unsupported(name, format!("its operator is {}, and {reason}", operator(node))))
+            });
+        };
+        let Found {
+            listing: Listing { name, shape, layout, .. },
+            node,
+            weights,
+            zero_point,
+            scales,
+            bias,
+        } = found?;
+        let layout = layout.filter(|&layout| given.is_none_or(|given| given == layout));
+        let layout =
+            layout.ok_or_else(|| Error::shape(&name, "has the other layout in its graph"))?;
+        let (outputs, mut weights) = (layout.sides(shape)[1], self.read(weights)?);
+        let mut apply = |values: &[f32], operation: fn(f32, f32) -> f32| {
+            weights
+                .iter_mut()
+                .zip(values.iter().cycle())
+                .for_each(|(weight, &value)| *weight = operation(*weight, value));
+        };
+        if let Some(zero_point) = zero_point {
+            apply(&self.read(zero_point)?, |weight, zero| weight - zero);
+        }
+        for scale in
+            scales.iter().map(|scale| self.read(scale)).chain([Ok(vec![factor(node, "alpha")])])
+        {
+            apply(&scale?, |weight, scale| weight * scale);
+        }
+        let mut layer = Layer::new(&name, shape, layout, weights);
+        if let Some((bias, factor)) = bias {
+            layer = layer.with_bias(Vec::from_iter(
+                self.read(bias)?.iter().cycle().take(outputs).map(|value| value * factor),
+            ));
+        }
+        Ok(Some(layer))
+    }
+
+    /// Each product by a constant matrix, under the matrix's name or, if that is taken, its result's.
+    fn all(&self) -> impl Iterator<Item = (String, Result<Found<'_>>)> {
+        let mut taken = HashSet::new();
+        self.nodes.iter().filter_map(move |node| {
+            let weights = operand(node, 1)
+                .filter(|_| ["Gemm", "MatMul", "MatMulInteger"].contains(&operator(node)))?;
+            let sides = shape(self.constants.get(weights)?).try_into().ok()?;
+            let name = if taken.insert(weights) { weights } else { node.output.first()? };
+            Some((name.to_owned(), self.follow(node, (name, weights), sides)))
+        })
+    }
+
+    fn follow<'a>(
+        &'a self,
+        node: &'a NodeProto,
+        (name, weights): (&str, &'a str),
+        shape: [usize; 2],
+    ) -> Result<Found<'a>> {
+        let transposed = attribute(node, "transB")
+            .and_then(|attribute| attribute.i)
+            .is_some_and(|flag| flag != 0);
+        let layout = if transposed { Layout::OutIn } else { Layout::InOut };
+        let outputs = layout.sides(shape)[1];
+        let required = |value: &'a str, role: &str| {
+            let reason = || {
+                format!(
+                    "its {role}, {value}, is not a constant with one value or one for each output"
+                )
+            };
+            self.is_by_output(value, outputs)
+                .then_some(value)
+                .ok_or_else(|| Error::unsupported(name, reason()))
+        };
+        let (mut next, mut scales, mut zero_point) = (self.sole_consumer(node), Vec::new(), None);
+        let mut bias = operand(node, 2)
+            .filter(|_| operator(node) == "Gemm")
+            .map(|bias| required(bias, "bias"))
+            .transpose()?
+            .map(|bias| (bias, factor(node, "beta")));
+        if operator(node) == "MatMulInteger" {
+            zero_point = operand(node, 3).map(|zero| required(zero, "zero point")).transpose()?;
+            // A cast, the weights' scale and the input's. The layer takes its input unscaled.
+            for _ in 0..3 {
+                let Some((step, other)) =
+                    next.filter(|(step, _)| ["Cast", "Mul"].contains(&operator(step)))
+                else {
+                    break;
+                };
+                match other.map(|other| self.constant_factors(other)).unwrap_or_default()[..] {
+                    [] => {}
+                    [scale] => scales.push(required(scale, "scale")?),
+                    _ => {
+                        return Err(Error::unsupported(
+                            name,
+                            "its scale cannot be told from its input's",
+                        ));
+                    }
+                }
+                next = self.sole_consumer(step);
+            }
+            if scales.len() > 1 {
+                return Err(Error::unsupported(name, "its scale cannot be told from its input's"));
+            }
+        }
+        let added = next.filter(|(step, _)| operator(step) == "Add").and_then(|(_, other)| other);
+        bias = bias
+            .or(added.filter(|other| self.is_by_output(other, outputs)).map(|other| (other, 1.0)));
+        let element = self.constants[weights]
+            .data_type
+            .as_ref()
+            .and_then(DataType::name)
+            .unwrap_or("unknown")
+            .to_owned();
+        self.element_of(weights)?;
+        let listing = Listing {
+            name: name.to_owned(),
+            shape,
+            layout: Some(layout),
+            has_bias: bias.is_some(),
+            element,
+        };
+        Ok(Found { listing, node, weights, zero_point, scales, bias })
+    }
+
+    /// The node that alone sees `node`'s result, and its other operand.
+    fn sole_consumer(&self, node: &NodeProto) -> Option<(&NodeProto, Option<&str>)> {
+        let made = node.output.first().filter(|made| !self.outputs.contains(*made))?;
+        let &[index] = &self.consumers.get(made)?[..] else { return None };
+        let next = &self.nodes[index];
+        Some((next, next.input.iter().find(|input| *input != made).map(String::as_str)))
+    }
+
+    /// `value` if it is a constant, or the constants that a `Mul` makes it from.
+    fn constant_factors<'a>(&'a self, value: &'a str) -> Vec<&'a str> {
+        let product = self
+            .producers
+            .get(value)
+            .map(|&index| &self.nodes[index])
+            .filter(|node| operator(node) == "Mul");
+        let factors = product.into_iter().flat_map(|node| &node.input).map(String::as_str);
+        factors.chain([value]).filter(|factor| self.constants.contains_key(*factor)).collect()
+    }
+
+    fn is_by_output(&self, value: &str, outputs: usize) -> bool {
+        self.constants.get(value).map(shape).is_some_and(|shape| {
+            shape
+                .iter()
+                .rev()
+                .enumerate()
+                .all(|(axis, &size)| size == 1 || (axis == 0 && size == outputs))
+        })
+    }
+
+    fn element_of(&self, name: &str) -> Result<Element> {
+        Ok(match self.constants[name].data_type {
+            Some(DataType::DOUBLE) => Element::F64,
+            Some(DataType::FLOAT) => Element::F32,
+            Some(DataType::FLOAT16) => Element::F16,
+            Some(DataType::BFLOAT16) => Element::Bf16,
+            Some(DataType::INT8) => Element::I8,
+            Some(DataType::UINT8) => Element::U8,
+            _ => {
+                return Err(Error::unsupported(
+                    name,
+                    "its type is no float of 16 to 64 bits, INT8 or UINT8",
+                ));
+            }
+        })
+    }
+
+    fn read(&self, name: &str) -> Result<Vec<f32>> {
+        let (tensor, element) = (&self.constants[name], self.element_of(name)?);
+        let count = checked_count(name, &shape(tensor))?;
+        let values = match (&tensor.raw_data, element) {
+            _ if tensor.data_location == Some(DataLocation::EXTERNAL) => {
+                let entry = |key| {
+                    tensor
+                        .external_data
+                        .iter()
+                        .find(|entry| entry.key.as_deref() == Some(key))?
+                        .value
+                        .as_deref()
+                };
+                let offset = entry("offset").map_or(Some(0), |offset| offset.parse().ok());
+                let (file, offset) = entry("location")
+                    .zip(offset)
+                    .ok_or_else(|| Error::shape(name, "does not say where its data is"))?;
+                element.decode(&read_range(
+                    &beside(&self.path, file)?,
+                    offset,
+                    count * element.bytes(),
+                )?)
+            }
+            (Some(bytes), _) => element.decode(&bytes.borrow()),
+            (None, Element::F32) => tensor.float_data.clone(),
+            (None, Element::F64) => tensor.double_data.iter().map(|&value| value as f32).collect(),
+            // Each narrower value is the low bytes of a word.
+            (None, _) => {
+                let bytes = tensor
+                    .int32_data
+                    .iter()
+                    .flat_map(|word| word.to_le_bytes().into_iter().take(element.bytes()));
+                element.decode(&Vec::from_iter(bytes))
+            }
+        };
+        if values.len() != count {
+            return Err(Error::shape(
+                name,
+                format!("has the shape {:?} and {} values", tensor.dims, values.len()),
+            ));
+        }
+        Ok(values)
+    }
+}

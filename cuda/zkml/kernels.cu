@@ -1,0 +1,20 @@
+#include "zkml/blake3.cuh"
+#include "zkml/integers.cuh"
+#include "zkml/lookups.cuh"
+#include "zkml/product.cuh"
+#include "zkml/quantize.cuh"
+#include "zkml/tables.cuh"
+
+WARPSUM_KERNEL(FindMagnitudes, FindMagnitudes)
+WARPSUM_KERNEL(Quantize, Quantize)
+WARPSUM_KERNEL(Transpose, Transpose)
+WARPSUM_KERNEL(Product, Product)
+WARPSUM_KERNEL(HashChunks, HashChunks)
+WARPSUM_KERNEL(HashParents, HashParents)
+WARPSUM_KERNEL(Rescale, Rescale)
+WARPSUM_KERNEL(FillCells, FillCells)
+WARPSUM_KERNEL(CountCells, CountCells)
+WARPSUM_KERNEL(FillCounts, FillCounts)
+WARPSUM_KERNEL(FillFractions, FillFractions)
+WARPSUM_KERNEL(FillWeights, FillWeights)
+WARPSUM_KERNEL(MixColumns, MixColumns)
