@@ -1,6 +1,7 @@
-//! Times Warpsum, beside OpenVM's GPU prover when built with the `peer` feature.
+//! Times Warpsum, beside its peers when built with the `peer` feature.
 
 mod airs;
+mod cnf;
 mod guests;
 mod job;
 mod kernels;
@@ -45,10 +46,13 @@ struct Options {
     /// Its stacked height, as a power of two
     #[arg(long, value_name = "H", default_value_t = DEFAULT_LOG_HEIGHT, requires = "program")]
     log_height: usize,
+    /// Also time the encoding of this circuit, in AIGER or JSON
+    #[arg(long, value_name = "FILE")]
+    circuit: Option<PathBuf>,
     /// Timed runs after the warm-up; the median is reported
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
-    /// Leave OpenVM's prover out, as when profiling
+    /// Leave the peers out, as when profiling
     #[arg(long)]
     no_peer: bool,
     /// Print one line of JSON for each case
@@ -119,7 +123,8 @@ fn main() -> Result<()> {
         .chain(segments::cases(&options))
         .chain(airs::cases())
         .chain(programs::cases(&options))
-        .chain(zkml::cases());
+        .chain(zkml::cases())
+        .chain(cnf::cases(&options));
     if let Some(Case { name, measure }) =
         options.only.as_ref().and_then(|only| cases.find(|case| case.name == *only))
     {

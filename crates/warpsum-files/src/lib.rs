@@ -74,13 +74,16 @@ pub struct Staged {
 }
 
 impl Staged {
-    /// Has `write` fill a file that is to become `path`.
+    /// Has `write` fill a file that is to become `path`, and waits until that is on the disk.
     pub fn new(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<Self> {
+        Self::unsynced(path, |file| write(file).and_then(|()| file.sync_all()))
+    }
+
+    /// The same without the wait, for a file that is quicker to make again after a power cut.
+    pub fn unsynced(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<Self> {
         let stage = || {
             let mut file = temporary_beside(path)?;
-            write(file.as_file_mut())?;
-            file.as_file().sync_all()?;
-            Ok(Self { file, path: path.to_owned() })
+            write(file.as_file_mut()).map(|()| Self { file, path: path.to_owned() })
         };
         stage().map_err(|cause| Error::Write { path: path.to_owned(), cause })
     }

@@ -1,5 +1,6 @@
 //! The command line that `warpsum` and `warpsum-worker` share.
 
+mod cnf;
 mod doctor;
 mod key;
 mod prove;
@@ -20,7 +21,7 @@ use warpsum_device::{Device, DeviceChoice, Stream, exit_at_once};
 
 use crate::{report::reserve_stdout, telemetry::Telemetry};
 
-/// Proves OpenVM programs on the GPU.
+/// Proves OpenVM programs and model layers on the GPU, and encodes circuits as CNF.
 #[derive(Parser)]
 #[command(version)]
 struct Cli {
@@ -43,6 +44,7 @@ enum Command {
     Verify(verify::Arguments),
     #[command(subcommand)]
     Zkml(zkml::Command),
+    Cnf(cnf::Arguments),
     /// Describe this build and its devices, and run a short self-test
     Doctor,
 }
@@ -54,6 +56,7 @@ impl Command {
             Self::Prove(arguments) => arguments.sources().chain(arguments.outputs()).collect(),
             Self::Verify(arguments) => arguments.sources().collect(),
             Self::Zkml(command) => command.files(),
+            Self::Cnf(arguments) => arguments.files(),
             Self::Doctor => Vec::new(),
         }
     }
@@ -93,6 +96,7 @@ fn run(Cli { command, device, json, trace }: Cli) -> Result<u8> {
         Command::Prove(arguments) => prove::run(&arguments, device, &telemetry.timer),
         Command::Verify(arguments) => verify::run(&arguments, device),
         Command::Zkml(command) => command.run(device),
+        Command::Cnf(arguments) => cnf::run(&arguments, device, (&stdout, json)),
         Command::Doctor => doctor::run(device),
     };
     // The timeline of a run that failed is worth having too.

@@ -1,5 +1,6 @@
 //! The commands as users run them, on the device that `WARPSUM_DEVICE` names.
 
+mod cnf;
 mod folder;
 mod openvm_files;
 mod resume;

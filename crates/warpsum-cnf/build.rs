@@ -1,0 +1,5 @@
+//! Compiles `cuda/cnf`.
+
+fn main() {
+    warpsum_build::build_library("cnf");
+}

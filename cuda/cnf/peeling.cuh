@@ -1,0 +1,139 @@
+// Finds the live nodes by removing the dead ones: first those with no parent that are no root, then
+// those whose parents are all gone. That takes no steps where all is live, however deep the graph.
+// Going on from the roots removes the rest, unless there is a cycle.
+#pragma once
+#include "cnf/graph.cuh"
+
+/// Gives each node its first mark, and notes what is irregular. A thread has a piece and a root.
+struct CountParents {
+    static constexpr u32 THREADS = 256;
+    Pir pir;
+    Span<const u32> roots;
+    Span<u32> marks;
+    Span<Status> status;
+
+    DEVICE void run() const {
+        u64 thread = thread_in_grid<THREADS>();
+        Status &seen = status.at(0);
+        bool malformed = false, falls = false, rises = false;
+        auto count = [&](u32 edge) {
+            u32 child = edge & ~NEGATED;
+            if (child < pir.nodes()) atomic_add(marks.at(child), 1);
+            else malformed = true;
+        };
+        if (thread < roots.size) count(roots[thread]);
+
+        Piece piece = pir.piece(thread);
+        auto follow = [&](u32 edge) {
+            count(edge);
+            u32 child = edge & ~NEGATED;
+            falls |= child <= piece.node;
+            rises |= child >= piece.node && child < pir.nodes() && pir.kinds[child] >= AND;
+        };
+        if (piece.node < pir.nodes()) {
+            u32 node = piece.node, end = pir.offsets[node + 1];
+            if (pir.kinds[node] > DECISION || pir.offsets[node] > end || end > pir.children.size) malformed = true;
+            else if (pir.is_gate(node)) UNROLL_BY_4 for (u32 i = piece.begin; i < piece.end; i++) follow(pir.children[i]);
+            else if (pir.kinds[node] == DECISION && thread == node) follow(pir.if_false[node]), follow(pir.if_true[node]);
+        }
+        if (malformed) raise_flag(seen.malformed);
+        if (falls) raise_flag(seen.falls);
+        if (rises) raise_flag(seen.rises);
+    }
+};
+
+/// A range of `children` to remove, or with an `end` of zero the branches of decision `begin`.
+struct Removal {
+    u32 begin, end;
+};
+
+/// Removes one level with the whole grid. The last block goes on alone while the levels are small.
+struct Peel {
+    static constexpr u32 THREADS = 256, SMALL_LEVEL = 2 * THREADS, BATCH = 4;
+    enum From : u32 { QUEUE, ORPHANS, ROOTS };
+    Pir pir;
+    Span<const u32> roots;
+    Span<u32> marks;
+    Span<Removal> queue;
+    Span<Status> status;
+    From from;
+    /// The mark of a node that is removed.
+    u32 mark;
+    u32 max_levels;
+
+    DEVICE void run() const {
+        Status &state = status.at(0);
+        if (state.malformed || (from == QUEUE && (state.begin == state.end || state.levels >= max_levels))) return;
+        u64 thread = thread_in_grid<THREADS>(), threads = u64(blocks_in_grid()) * THREADS;
+        if (from == QUEUE) remove_level(state.begin + thread, state.end, threads);
+        if (from == ROOTS) for (u64 i = thread; i < roots.size; i += threads) cut(1, [&](u32) { return roots[i]; });
+        if (from == ORPHANS) for (u64 first = thread * RUN; first < pir.nodes(); first += threads * RUN) remove_orphans(first);
+        if (!state.arrives_last()) return;
+
+        SHARED u32 begin, end;
+        for (;;) {
+            if (thread_in_block() == 0) {
+                begin = state.begin = state.end, end = state.end = atomic_load(state.pushed);
+                if (++state.levels >= max_levels || end - begin > SMALL_LEVEL) end = begin;
+            }
+            sync_block();
+            if (begin == end) return;
+            remove_level(u64(begin) + thread_in_block(), end, THREADS);
+            sync_block();
+        }
+    }
+
+  private:
+    DEVICE void push(Removal removal) const { queue.set(atomic_add(status.at(0).pushed, 1), removal); }
+
+    DEVICE void remove(u32 node) const {
+        marks.set(node, mark);
+        u8 kind = pir.kinds[node];
+        Removal edges = {pir.offsets[node], pir.offsets[node + 1]};
+        if (kind == DECISION) edges = {node, 0};
+        if (kind >= AND && (kind == DECISION || edges.begin < edges.end)) push(edges);
+    }
+
+    DEVICE void remove_orphans(u32 first) const {
+        Vector<u32, RUN> parents = marks.load<RUN>(first);
+        u32 orphans = 0;
+        UNROLL for (u32 i = 0; i < RUN; i++) orphans |= u32(parents[i] == 0 && first + i < pir.nodes()) << i;
+        for (; orphans; orphans &= ~(1u << 31 >> leading_zeros(orphans))) remove(first + 31 - leading_zeros(orphans));
+    }
+
+    /// Cuts up to BATCH edges, with their waits side by side.
+    template <class Edge> DEVICE void cut(u32 count, Edge edge) const {
+        u32 children[BATCH], parents[BATCH];
+        UNROLL for (u32 i = 0; i < BATCH; i++) children[i] = i < count ? edge(i) & ~NEGATED : 0;
+        UNROLL for (u32 i = 0; i < BATCH; i++) parents[i] = i < count ? atomic_add(marks.at(children[i]), ~0u) : 0;
+        UNROLL for (u32 i = 0; i < BATCH; i++)
+            if (parents[i] == 1) remove(children[i]);
+    }
+
+    DEVICE void remove_level(u64 first, u32 last, u64 step) const {
+        NO_UNROLL for (u64 item = first; item < last; item += step) {
+            u32 begin = atomic_load(queue.at(item).begin), end = atomic_load(queue.at(item).end);
+            if (end == 0) {
+                cut(2, [&](u32 branch) { return branch ? pir.if_true[begin] : pir.if_false[begin]; });
+            } else if (end - begin > WINDOW) {
+                // Each level splits a wide gate among up to WINDOW times as many threads.
+                u64 share = WINDOW;
+                while (share * WINDOW < end - begin) share *= WINDOW;
+                for (u64 at = begin; at < end; at += share) push({u32(at), u32(least<u64>(at + share, end))});
+            } else {
+                NO_UNROLL for (u64 at = begin; at < end; at += BATCH) cut(end - at, [&](u32 i) { return pir.children[at + i]; });
+            }
+        }
+    }
+};
+
+struct FindUnpeeled {
+    static constexpr u32 THREADS = 256;
+    Span<const u32> marks;
+    Span<Status> status;
+
+    DEVICE void run() const {
+        u64 node = thread_in_grid<THREADS>();
+        if (node < marks.size && marks[node] < PEELED_LIVE) raise_flag(status.at(0).unpeeled);
+    }
+};
