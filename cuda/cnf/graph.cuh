@@ -6,12 +6,12 @@ enum Kind : u8 { CONST, LIT, NEG_LIT, AND, OR, DECISION };
 
 /// An edge is a node's id, with this bit if it is negated.
 constexpr u32 NEGATED = 1u << 31;
-/// No thread takes more edges than this.
-constexpr u32 WINDOW = 32;
+/// A gate with more edges than a window is wide. LANES threads share each of its windows.
+constexpr u32 WINDOW = 64, LANES = 8;
 
-/// One thread's share of a node: all of it, or some of a wide gate's edges.
+/// One thread's share of a node: every `step`th of a range of `children`.
 struct Piece {
-    u32 node, begin, end;
+    u32 node, begin, end, step;
 };
 
 struct Pir {
@@ -21,24 +21,35 @@ struct Pir {
     DEVICE u32 nodes() const { return kinds.size; }
     DEVICE bool is_gate(u32 node) const { return kinds[node] == AND || kinds[node] == OR; }
 
-    /// The first threads have a node each, and its edges unless it is wide: then only those up to a
-    /// multiple of WINDOW. The rest have a window of `children` each, which is theirs if it starts
-    /// inside a wide node. The piece of a thread with nothing to do is of no node.
+    /// The first threads have a node each, with its edges unless it is wide. The rest have the
+    /// windows of `children` that start inside a wide node, and a node's first window takes the
+    /// edges before it too. The piece of a thread with nothing to do is of no node.
     DEVICE Piece piece(u64 thread) const {
         if (thread < nodes()) {
             u32 begin = offsets[thread], end = offsets[thread + 1];
-            return {u32(thread), begin, end - begin > WINDOW ? (begin | (WINDOW - 1)) + 1 : end};
+            return {u32(thread), begin, end - begin > WINDOW ? begin : end, 1};
         }
-        u64 first = (thread - nodes()) * WINDOW;
-        if (first >= children.size) return {nodes(), 0, 0};
+        Piece none = {nodes(), 0, 0, 0};
+        u64 first = (thread - nodes()) / LANES * WINDOW;
+        if (first >= children.size) return none;
         u32 low = 0, high = nodes();
         while (high - low > 1) {
             u32 middle = (low + high) / 2;
             (offsets[middle] <= first ? low : high) = middle;
         }
-        u32 begin = offsets[low], end = offsets[low + 1];
-        if (first <= begin || first >= end || end - begin <= WINDOW) return {nodes(), 0, 0};
-        return {low, u32(first), u32(least<u64>(first + WINDOW, end))};
+        u32 begin = offsets[low], end = offsets[low + 1], lane = (thread - nodes()) % LANES;
+        if (first < begin || first >= end || end - begin <= WINDOW) return none;
+        u64 own = (first - begin < WINDOW ? begin : first) + lane;
+        return {low, u32(least<u64>(own, end)), u32(least<u64>(first + WINDOW, end)), LANES};
+    }
+
+    /// Calls `visit(edge)` on a piece's edges, which are both branches for a decision's own thread.
+    template <class Visit> DEVICE void for_edges(Piece piece, Visit visit) const {
+        if (is_gate(piece.node)) {
+            UNROLL_BY_4 for (u64 i = piece.begin; i < piece.end; i += piece.step) visit(children[i]);
+        } else if (kinds[piece.node] == DECISION && piece.step == 1) {
+            visit(if_false[piece.node]), visit(if_true[piece.node]);
+        }
     }
 };
 
@@ -62,6 +73,10 @@ struct Status {
     u32 far_inputs;
     /// One more than the node at which the formula passes its limits.
     u32 overflow;
+    /// Whether a live inner node has several parents, with each root as one.
+    u32 shares;
+    /// Whether any node is wide.
+    u32 wide;
     u32 arrived, padding;
 
     DEVICE bool is_settled() const { return !malformed && begin == end; }
@@ -69,6 +84,7 @@ struct Status {
     /// Whether this block is the last to arrive. If so, it can read all that the others wrote
     /// before. The whole block must call.
     DEVICE bool arrives_last() {
+        if (blocks_in_grid() == 1) return sync_block(), true;
         SHARED bool last;
         fence();
         sync_block();

@@ -8,7 +8,7 @@ struct Variables {
     Span<u32> nodes, leaves, choices;
 };
 
-/// Puts a 1 in the tables for each input that a live node reads.
+/// Puts a 1 in the tables for each input that a live node reads, and notes any sharing.
 struct MarkInputs {
     static constexpr u32 THREADS = 256;
     Pir pir;
@@ -20,6 +20,7 @@ struct MarkInputs {
         u64 node = thread_in_grid<THREADS>();
         if (node >= pir.nodes() || !status.at(0).is_settled() || marks[node] == DEAD) return;
         u8 kind = pir.kinds[node];
+        if (kind >= AND && marks[node] > 1) raise_flag(status.at(0).shares);
         if (kind != LIT && kind != NEG_LIT && kind != DECISION) return;
         u32 id = kind == DECISION ? pir.choices[node] : pir.leaves[node];
         if (id < pir.nodes()) (kind == DECISION ? variables.choices : variables.leaves).set(id, 1);
@@ -27,7 +28,7 @@ struct MarkInputs {
     }
 };
 
-/// A thread has STEP consecutive places of each array, and a block a tile of them.
+/// A thread has `steps` * STEP consecutive places of each array, and a block a tile of them.
 struct Tiles {
     static constexpr u32 THREADS = 128, STEP = 8;
     Pir pir;
@@ -36,11 +37,16 @@ struct Tiles {
     /// Each tile's totals, and then the totals of all before it.
     Span<Totals> tiles;
     Span<Status> status;
+    u64 steps;
 
-    /// Calls `visit(i, totals)` for each of this thread's places.
-    template <class Visit> DEVICE void for_places(Visit visit) const {
-        u64 first = thread_in_grid<THREADS>() * STEP;
-        if (first >= pir.nodes()) return;
+    /// Calls `visit(first place)` for each of this thread's steps.
+    template <class Visit> DEVICE void for_steps(Visit visit) const {
+        u64 first = thread_in_grid<THREADS>() * steps * STEP, end = least<u64>(first + steps * STEP, pir.nodes());
+        NO_UNROLL for (; first < end; first += STEP) visit(first);
+    }
+
+    /// Calls `visit(i, totals)` for each place of a step.
+    template <class Visit> DEVICE void for_places(u64 first, Visit visit) const {
         auto live = marks.load<STEP>(first);
         auto leaves = variables.leaves.load<STEP>(first), choices = variables.choices.load<STEP>(first);
         UNROLL for (u32 i = 0; i < STEP; i++) {
@@ -58,7 +64,7 @@ struct Tiles {
 
     DEVICE Totals own_totals() const {
         Totals own = {};
-        for_places([&](u32, Totals totals) { add(own, totals); });
+        for_steps([&](u64 first) { for_places(first, [&](u32, Totals totals) { add(own, totals); }); });
         return own;
     }
 
@@ -120,17 +126,19 @@ struct Number {
         graph.add(next, graph.tiles[block_in_grid()]);
         next.of[Totals::CHOICES] += status.totals.of[Totals::LEAVES];
         next.of[Totals::VARIABLES] += status.totals.of[Totals::LEAVES] + status.totals.of[Totals::CHOICES];
+        graph.for_steps([&](u64 first) { number_step(first, next); });
+    }
 
-        u64 first = thread_in_grid<THREADS>() * STEP;
-        if (first >= graph.pir.nodes()) return;
+  private:
+    DEVICE void number_step(u64 first, Totals &next) const {
         auto fits = [&] { return next.of[Totals::VARIABLES] <= max_variables && next.of[Totals::LITERALS] <= max_literals; };
         Vector<u32, STEP> numbers[3];
         Vector<Start, STEP> places;
-        graph.for_places([&](u32 i, Totals own) {
+        graph.for_places(first, [&](u32 i, Totals own) {
             places[i] = {u32(next.of[Totals::CLAUSES]), u32(next.of[Totals::LITERALS])};
             bool fitted = fits();
             graph.add(next, own);
-            if (fitted && !fits()) status.overflow = first + i + 1;
+            if (fitted && !fits()) graph.status.at(0).overflow = first + i + 1;
             UNROLL for (u32 k = 0; k < 3; k++) numbers[k][i] = own.of[k] ? next.of[k] : 0;
         });
         graph.variables.leaves.store(first, numbers[Totals::LEAVES]);

@@ -11,10 +11,13 @@ struct CountParents {
     Span<const u32> roots;
     Span<u32> marks;
     Span<Status> status;
+    /// The pieces to take. A launch that does not start at zero has only windows.
+    u64 first, last;
 
     DEVICE void run() const {
         u64 thread = thread_in_grid<THREADS>();
         Status &seen = status.at(0);
+        if (first && !seen.wide) return;
         bool malformed = false, falls = false, rises = false;
         auto count = [&](u32 edge) {
             u32 child = edge & ~NEGATED;
@@ -23,7 +26,7 @@ struct CountParents {
         };
         if (thread < roots.size) count(roots[thread]);
 
-        Piece piece = pir.piece(thread);
+        Piece piece = first + thread < last ? pir.piece(first + thread) : Piece{pir.nodes(), 0, 0, 0};
         auto follow = [&](u32 edge) {
             count(edge);
             u32 child = edge & ~NEGATED;
@@ -33,8 +36,8 @@ struct CountParents {
         if (piece.node < pir.nodes()) {
             u32 node = piece.node, end = pir.offsets[node + 1];
             if (pir.kinds[node] > DECISION || pir.offsets[node] > end || end > pir.children.size) malformed = true;
-            else if (pir.is_gate(node)) UNROLL_BY_4 for (u32 i = piece.begin; i < piece.end; i++) follow(pir.children[i]);
-            else if (pir.kinds[node] == DECISION && thread == node) follow(pir.if_false[node]), follow(pir.if_true[node]);
+            else pir.for_edges(piece, follow);
+            if (end - pir.offsets[node] > WINDOW) raise_flag(seen.wide);
         }
         if (malformed) raise_flag(seen.malformed);
         if (falls) raise_flag(seen.falls);
@@ -49,7 +52,7 @@ struct Removal {
 
 /// Removes one level with the whole grid. The last block goes on alone while the levels are small.
 struct Peel {
-    static constexpr u32 THREADS = 256, SMALL_LEVEL = 2 * THREADS, BATCH = 4;
+    static constexpr u32 THREADS = 128, SMALL_LEVEL = 2 * THREADS, BATCH = 4, SPLIT = 32, HELD = 6 * THREADS;
     enum From : u32 { QUEUE, ORPHANS, ROOTS };
     Pir pir;
     Span<const u32> roots;
@@ -65,9 +68,12 @@ struct Peel {
         Status &state = status.at(0);
         if (state.malformed || (from == QUEUE && (state.begin == state.end || state.levels >= max_levels))) return;
         u64 thread = thread_in_grid<THREADS>(), threads = u64(blocks_in_grid()) * THREADS;
+        if (thread_in_block() == 0) outbox().count = 0;
+        sync_block();
         if (from == QUEUE) remove_level(state.begin + thread, state.end, threads);
         if (from == ROOTS) for (u64 i = thread; i < roots.size; i += threads) cut(1, [&](u32) { return roots[i]; });
         if (from == ORPHANS) for (u64 first = thread * RUN; first < pir.nodes(); first += threads * RUN) remove_orphans(first);
+        flush();
         if (!state.arrives_last()) return;
 
         SHARED u32 begin, end;
@@ -79,12 +85,39 @@ struct Peel {
             sync_block();
             if (begin == end) return;
             remove_level(u64(begin) + thread_in_block(), end, THREADS);
-            sync_block();
+            flush();
         }
     }
 
   private:
-    DEVICE void push(Removal removal) const { queue.set(atomic_add(status.at(0).pushed, 1), removal); }
+    /// A block gathers what it pushes, since the queue's one counter would keep the grid waiting.
+    struct Outbox {
+        Removal items[HELD];
+        u32 count, sent, place;
+    };
+
+    static DEVICE Outbox &outbox() {
+        SHARED Outbox own;
+        return own;
+    }
+
+    DEVICE void push(Removal removal) const {
+        u32 slot = atomic_add(outbox().count, 1);
+        if (slot < HELD) outbox().items[slot] = removal;
+        else queue.set(atomic_add(status.at(0).pushed, 1), removal);
+    }
+
+    /// The whole block must call, and pass another barrier before it pushes again.
+    DEVICE void flush() const {
+        Outbox &own = outbox();
+        sync_block();
+        if (thread_in_block() == 0) {
+            own.sent = least(own.count, HELD), own.count = 0;
+            if (own.sent) own.place = atomic_add(status.at(0).pushed, own.sent);
+        }
+        sync_block();
+        for (u32 i = thread_in_block(); i < own.sent; i += THREADS) queue.set(own.place + i, own.items[i]);
+    }
 
     DEVICE void remove(u32 node) const {
         marks.set(node, mark);
@@ -115,10 +148,10 @@ struct Peel {
             u32 begin = atomic_load(queue.at(item).begin), end = atomic_load(queue.at(item).end);
             if (end == 0) {
                 cut(2, [&](u32 branch) { return branch ? pir.if_true[begin] : pir.if_false[begin]; });
-            } else if (end - begin > WINDOW) {
-                // Each level splits a wide gate among up to WINDOW times as many threads.
-                u64 share = WINDOW;
-                while (share * WINDOW < end - begin) share *= WINDOW;
+            } else if (end - begin > SPLIT) {
+                // Each level splits a wide gate among up to SPLIT times as many threads.
+                u64 share = SPLIT;
+                while (share * SPLIT < end - begin) share *= SPLIT;
                 for (u64 at = begin; at < end; at += share) push({u32(at), u32(least<u64>(at + share, end))});
             } else {
                 NO_UNROLL for (u64 at = begin; at < end; at += BATCH) cut(end - at, [&](u32 i) { return pir.children[at + i]; });

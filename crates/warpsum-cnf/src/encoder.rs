@@ -6,12 +6,14 @@ use warpsum_device::{Buffer, Grid, Span, SpanMut, Stream, ensure_shape, kernel};
 use crate::{
     Error, Kind, PirSpans, Result,
     numbering::{Numbering, tables},
-    peeling::{Marks, Peeling},
+    peeling::{Marks, Peeling, Status},
     walk::walk,
 };
 
 /// The most variables that DIMACS names, and the most literals that the offsets reach.
 const LIMITS: [u32; 2] = [i32::MAX as u32, u32::MAX];
+/// Staging its writes only slows the host. It stages those of small graphs, so that both ways run there.
+const STAGED_ON_THE_HOST: usize = 1 << 12;
 
 kernel! {
     unsafe struct WriteClauses<'a> {
@@ -124,7 +126,10 @@ fn encode_within(
             Some(found) => found,
             None => {
                 let walked = walk(&pir.download(stream)?, &stream.download(roots)?)?;
-                let mut marks = Marks { marks: stream.upload(&walked)?, status: stream.zeros(1)? };
+                let mut marks = Marks {
+                    marks: stream.upload(&walked)?,
+                    status: stream.upload(&[Status::walked()])?,
+                };
                 Numbering::new(pir, &mut marks, limits).map(|numbering| (marks, numbering))?
             }
         };
@@ -154,7 +159,8 @@ fn encode_within(
         literals: literals.span_mut(),
         offsets: clause_offsets.span_mut(),
     };
-    stream.launch(&kernel, Grid::Threads(pir.pieces()))?;
+    let staged = stream.device().info().gpu.is_some() || pir.pieces() < STAGED_ON_THE_HOST;
+    stream.launch_variant(&kernel, staged.into(), Grid::Threads(status.pieces(pir)))?;
     let (decision_var_limit, nodes) = (leaves + choices, pir.node_type.len());
     let num_vars = decision_var_limit + others;
     Ok(Cnf {
@@ -187,7 +193,7 @@ fn peeled(
         }
         numbering = Numbering::new(pir, &mut peeling.marks, limits)?;
     }
-    let acyclic = numbering.status.is_ordered() || peeling.removes_all()?;
+    let acyclic = numbering.status.is_ordered() || peeling.removes_all(&numbering.status)?;
     Ok(acyclic.then_some((peeling.marks, numbering)))
 }
 

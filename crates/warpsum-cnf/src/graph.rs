@@ -134,7 +134,7 @@ impl PirSpans<'_> {
 
     /// The threads that take a piece each (`Pir::piece` in `cuda/cnf/graph.cuh`).
     pub(crate) fn pieces(&self) -> usize {
-        self.node_type.len() + self.children.len().div_ceil(32)
+        self.node_type.len() + 8 * self.children.len().div_ceil(64)
     }
 }
 
@@ -155,6 +155,25 @@ impl Graph {
             decision_var: Vec::new(),
             decision_child_false: Vec::new(),
             decision_child_true: Vec::new(),
+        }
+    }
+
+    /// Makes room for this many more nodes, and children of gates.
+    pub fn reserve(&mut self, nodes: usize, children: usize) {
+        self.node_type.reserve(nodes);
+        self.children.reserve(children);
+        let Self {
+            child_offsets,
+            leaf_id,
+            decision_var,
+            decision_child_false,
+            decision_child_true,
+            ..
+        } = self;
+        for words in
+            [child_offsets, leaf_id, decision_var, decision_child_false, decision_child_true]
+        {
+            words.reserve(nodes);
         }
     }
 

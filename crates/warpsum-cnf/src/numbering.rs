@@ -7,8 +7,10 @@ use crate::{
     peeling::{Marks, Status},
 };
 
-/// The places that a block takes.
+/// The places that a block takes in one step.
 const TILE: usize = 1024;
+/// On a GPU one step keeps the loads together. On the host more of them spare barriers.
+const HOST_STEPS: usize = 16;
 
 #[repr(C)]
 struct Tiles<'a> {
@@ -17,6 +19,7 @@ struct Tiles<'a> {
     variables: [SpanMut<'a, u32>; 3],
     tiles: SpanMut<'a, [u64; 5]>,
     status: SpanMut<'a, Status>,
+    steps: u64,
 }
 
 kernel! {
@@ -66,14 +69,16 @@ impl Numbering {
             MarkInputs { pir, marks, variables: tables(&mut variables), status: status.span_mut() };
         stream.launch(&kernel, Grid::Threads(nodes))?;
 
-        let (mut tiles, grid) =
-            (stream.alloc(nodes.div_ceil(TILE))?, Grid::Blocks(nodes.div_ceil(TILE)));
+        let steps = if stream.device().info().gpu.is_some() { 1 } else { HOST_STEPS };
+        let mut tiles = stream.alloc(nodes.div_ceil(steps * TILE))?;
+        let grid = Grid::Blocks(tiles.len());
         let graph = Tiles {
             pir,
             marks,
             variables: tables(&mut variables),
             tiles: tiles.span_mut(),
             status: status.span_mut(),
+            steps: steps as u64,
         };
         let tally = Tally { graph };
         stream.launch(&tally, grid)?;

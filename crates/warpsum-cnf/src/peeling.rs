@@ -1,4 +1,5 @@
-//! Which nodes are live, and that they have no cycle. The kernels are in `cuda/cnf/peeling.cuh`.
+//! Which nodes are live, and that they have no cycle. The kernels are in `peeling.cuh` and
+//! `forest.cuh`, in `cuda/cnf`.
 
 use warpsum_device::{Buffer, Grid, Result, Span, SpanMut, Stream, kernel, plain};
 
@@ -13,9 +14,14 @@ const NODES_A_LEVEL: usize = 1024;
 const MIN_LEVELS: usize = 64;
 /// How many levels are queued between two looks at the status.
 const LAUNCHES: usize = 12;
+/// How many times further a launch of `Climb` takes each node.
+const REACH: usize = 64;
+/// Fewer than these take less time than a launch.
+const FEW_PIECES: usize = 1 << 15;
 
 plain! {
     /// As in `cuda/cnf/graph.cuh`.
+    #[derive(Default)]
     pub(crate) struct Status {
         pub(crate) totals: [u64; 5],
         malformed: u32,
@@ -28,12 +34,24 @@ plain! {
         unpeeled: u32,
         pub(crate) far_inputs: u32,
         pub(crate) overflow: u32,
+        shares: u32,
+        wide: u32,
         arrived: u32,
         padding: u32,
     }
 }
 
 impl Status {
+    /// For marks that the host made.
+    pub(crate) fn walked() -> Self {
+        Self { wide: 1, ..Self::default() }
+    }
+
+    /// The threads whose pieces are not all empty.
+    pub(crate) fn pieces(&self, pir: PirSpans<'_>) -> usize {
+        if self.wide == 0 { pir.node_type.len() } else { pir.pieces() }
+    }
+
     /// Whether nothing is malformed, and no more can be removed.
     pub(crate) fn is_settled(&self) -> bool {
         self.malformed == 0 && self.begin == self.end
@@ -59,6 +77,7 @@ kernel! {
         roots: Span<'a, u32>,
         marks: SpanMut<'a, u32>,
         status: SpanMut<'a, Status>,
+        pieces: [u64; 2],
     }
 
     unsafe struct Peel<'a> {
@@ -70,6 +89,17 @@ kernel! {
         from: From,
         mark: u32,
         max_levels: u32,
+    }
+
+    unsafe struct FindParents<'a> {
+        pir: PirSpans<'a>,
+        marks: Span<'a, u32>,
+        ancestors: SpanMut<'a, u32>,
+    }
+
+    unsafe struct Climb<'a> {
+        ancestors: SpanMut<'a, u32>,
+        marks: SpanMut<'a, u32>,
     }
 
     unsafe struct FindUnpeeled<'a> {
@@ -108,9 +138,14 @@ impl<'a> Peeling<'a> {
         let nodes = pir.node_type.len();
         let (mut marks, mut status) =
             (stream.zeros(nodes.next_multiple_of(RUN))?, stream.zeros(1)?);
-        let kernel =
-            CountParents { pir, roots, marks: marks.span_mut(), status: status.span_mut() };
-        stream.launch(&kernel, Grid::Threads(pir.pieces().max(roots.len())))?;
+        // A launch of their own spares the windows their search when no node is wide.
+        let split = if pir.pieces() < FEW_PIECES { pir.pieces() } else { nodes };
+        for (pieces, roots) in [(0..split, roots), (split..pir.pieces(), Span::EMPTY)] {
+            let grid = Grid::Threads(pieces.len().max(roots.len()));
+            let (marks, status, pieces) =
+                (marks.span_mut(), status.span_mut(), [pieces.start as u64, pieces.end as u64]);
+            stream.launch(&CountParents { pir, roots, marks, status, pieces }, grid)?;
+        }
         // An item for each node, and at most one for every eight edges of a gate that is split.
         let queue = stream.alloc(nodes + pir.children.len() / 8)?;
         let max_levels = (MIN_LEVELS + nodes / NODES_A_LEVEL) as u32;
@@ -128,15 +163,29 @@ impl<'a> Peeling<'a> {
     }
 
     /// Once the dead nodes are gone, removes the others. False at a cycle, or if they are too deep.
-    pub(crate) fn removes_all(&mut self) -> Result<bool> {
-        self.launch(From::Roots, PEELED_LIVE)?;
-        if !self.settle(PEELED_LIVE)? {
-            return Ok(false);
+    pub(crate) fn removes_all(&mut self, numbered: &Status) -> Result<bool> {
+        if numbered.shares == 0 {
+            self.climb(numbered)?;
+        } else {
+            self.launch(From::Roots, PEELED_LIVE)?;
+            if !self.settle(PEELED_LIVE)? {
+                return Ok(false);
+            }
         }
         let marks = self.marks.marks.span().slice(..self.pir.node_type.len());
         let kernel = FindUnpeeled { marks, status: self.marks.status.span_mut() };
         self.stream.launch(&kernel, Grid::Threads(marks.len()))?;
         Ok(self.marks.status.to_vec()?[0].unpeeled == 0)
+    }
+
+    /// Removes the trees of a forest, whatever their depth.
+    fn climb(&mut self, numbered: &Status) -> Result<()> {
+        let (stream, pir, nodes) = (self.stream, self.pir, self.pir.node_type.len());
+        let (marks, mut ancestors) = (&mut self.marks.marks, stream.zeros(nodes)?);
+        let kernel = FindParents { pir, marks: marks.span(), ancestors: ancestors.span_mut() };
+        stream.launch(&kernel, Grid::Threads(numbered.pieces(pir)))?;
+        let kernel = Climb { ancestors: ancestors.span_mut(), marks: marks.span_mut() };
+        (0..=nodes.ilog(REACH)).try_for_each(|_| stream.launch(&kernel, Grid::Threads(nodes)))
     }
 
     fn settle(&mut self, mark: u32) -> Result<bool> {

@@ -59,7 +59,7 @@ fn random_sample(seed: u64) -> Sample {
         if random.random_ratio(1, 4) { !edge } else { edge }
     };
     for node in 0..nodes {
-        let count = [0, 1, 31, 32, 33, 64, 1100]
+        let count = [0, 1, 32, 33, 64, 65, 129, 1100]
             .get(random.random_range(0..40))
             .map_or(2 + node % 2, |&count| count);
         let children = Vec::from_iter((0..count * node.min(1)).map(|_| edge(&mut random, node)));
@@ -103,7 +103,8 @@ fn layered_deep_and_wide_graphs_equal_the_definition_whether_live_or_dead() {
         ("chain", Sample::chain(100_000)),
         ("wide", Sample::wide(70_000)),
     ] {
-        for roots in [sample.roots.clone(), vec![4]] {
+        // Node 4 is an inner one in the chain, which makes that no tree.
+        for roots in [[&sample.roots[..], &[4]].concat(), sample.roots.clone(), vec![4]] {
             sample.roots = roots;
             assert_as_defined(&sample, name);
             assert_as_defined(&sample.shuffled(0), format!("{name}, shuffled"));
@@ -156,6 +157,9 @@ fn a_cycle_is_found_however_long_and_however_the_nodes_are_ordered() {
     for gates in [3, 50_000] {
         let mut sample = Sample::chain(gates);
         sample.graph.children[0] = sample.roots[0];
+        // With only a leaf for a root, the cycle is dead, and no inner node has two parents.
+        let dead = Sample { graph: sample.graph.clone(), roots: vec![1] };
+        assert_as_defined(&dead.shuffled(1), "a dead cycle");
         for sample in [sample.shuffled(1), sample] {
             let Err(Error::Cycle { node }) = encoded(&sample) else {
                 panic!("no cycle of {gates}")

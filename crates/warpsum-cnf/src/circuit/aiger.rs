@@ -129,6 +129,8 @@ fn circuit(
     };
 
     let mut circuit = Circuit::default();
+    let gates = aig.and_gates.len();
+    circuit.graph.reserve(1 + aig.inputs.len() + aig.latches.len() + gates, 2 * gates);
     circuit.graph.constant(false);
     let inputs = (0..aig.inputs.len()).map(|index| name('i', index));
     for (id, name) in (0..).zip(inputs.chain((0..aig.latches.len()).map(|index| name('l', index))))

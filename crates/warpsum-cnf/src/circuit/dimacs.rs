@@ -1,22 +1,12 @@
 //! A circuit's formula, as DIMACS with the lines of the model counting competition.
 
-use std::{
-    io::{self, BufWriter, Write},
-    ops::Range,
-    sync::mpsc,
-    thread,
-};
+use std::io::{self, BufWriter, Write};
 
 use serde_json::{Value, json};
 use warpsum_device::Stream;
 
-use super::Circuit;
+use super::{Circuit, clause_text::write_clauses};
 use crate::{Cnf, Edge, Error, Result, encode};
-
-/// The clauses that a thread turns into text at a time, which then fit its cache.
-const CHUNK: usize = 1 << 13;
-/// More threads than this only wait for the one that writes.
-const MAX_THREADS: usize = 6;
 
 /// A circuit's clauses. Its models are the assignments to the inputs that meet the assertions.
 #[derive(Debug)]
@@ -153,38 +143,4 @@ impl Formula<'_> {
         }
         Ok(())
     }
-}
-
-/// Threads take chunks in turn, and each stays at most one ahead of the writer.
-fn write_clauses(cnf: &Cnf, out: &mut impl Write) -> io::Result<()> {
-    let (clauses, threads) = (cnf.num_clauses(), rayon::current_num_threads().min(MAX_THREADS));
-    let chunks = (0..clauses).step_by(CHUNK).map(|first| first..clauses.min(first + CHUNK));
-    thread::scope(|scope| {
-        let start = |turn| {
-            let ((sender, receiver), mut own) =
-                (mpsc::sync_channel(1), chunks.clone().skip(turn).step_by(threads));
-            scope.spawn(move || own.try_for_each(|chunk| sender.send(text_of(cnf, chunk))));
-            receiver
-        };
-        let texts = Vec::from_iter((0..threads.min(chunks.len())).map(start));
-        let mut in_order = texts.iter().cycle().map_while(|texts| texts.recv().ok());
-        in_order.try_for_each(|text| out.write_all(&text.map_err(io::Error::other)?))
-    })
-}
-
-fn text_of(cnf: &Cnf, clauses: Range<usize>) -> warpsum_device::Result<Vec<u8>> {
-    let stream = cnf.literals.stream();
-    let offsets = stream.download(cnf.clause_offsets.span().slice(clauses.start..=clauses.end))?;
-    let first = offsets[0] as usize;
-    let literals =
-        stream.download(cnf.literals.span().slice(first..offsets[clauses.len()] as usize))?;
-    let mut text = Vec::with_capacity(12 * literals.len() + 2 * clauses.len());
-    for &[begin, end] in offsets.array_windows() {
-        for &literal in &literals[begin as usize - first..end as usize - first] {
-            itoap::write_to_vec(&mut text, literal);
-            text.push(b' ');
-        }
-        text.extend(b"0\n");
-    }
-    Ok(text)
 }

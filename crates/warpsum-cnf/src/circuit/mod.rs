@@ -1,6 +1,7 @@
 //! Graphs with names and weights, as files hold them.
 
 mod aiger;
+mod clause_text;
 mod dimacs;
 mod json;
 
