@@ -77,7 +77,8 @@ template <bool STAGED> struct WriteClauses {
             i32 l = leaf_of(node);
             clause(v, l), clause(-v, -l);
         } else {
-            i32 x = variables.choices[pir.choices[node]], f = literal_of(pir.if_false[node]), t = literal_of(pir.if_true[node]);
+            i32 x = variables.choices[pir.choices[node]];
+            i32 f = literal_of(pir.if_false[node]), t = literal_of(pir.if_true[node]);
             clause(-x, -t, v), clause(x, -f, v), clause(-x, t, -v), clause(x, f, -v);
         }
     }

@@ -31,6 +31,6 @@ struct Climb {
         u32 ancestor = ancestors[node];
         for (u32 hops = 1; ancestor && hops < REACH; hops++)
             ancestors.set(node, ancestor = atomic_load(ancestors.at(ancestor - 1)));
-        if (!ancestor) marks.set(node, PEELED_LIVE);
+        if (!ancestor) marks.at(node) = PEELED_LIVE;
     }
 };

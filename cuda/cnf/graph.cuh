@@ -71,7 +71,7 @@ struct Status {
     u32 levels, unpeeled;
     /// Whether a live leaf or choice has an id past the tables.
     u32 far_inputs;
-    /// One more than the node at which the formula passes its limits.
+    /// The node at which the formula passes its limits.
     u32 overflow;
     /// Whether a live inner node has several parents, with each root as one.
     u32 shares;

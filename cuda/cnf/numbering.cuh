@@ -1,5 +1,5 @@
-// Gives out variables, and each node's place among the clauses. Nothing happens here until the
-// peeling is settled.
+// Gives out variables, and each node's place among the clauses. The first two kernels do nothing
+// until the peeling is settled.
 #pragma once
 #include "cnf/graph.cuh"
 
@@ -52,7 +52,8 @@ struct Tiles {
         UNROLL for (u32 i = 0; i < STEP; i++) {
             u64 node = least<u64>(first + i, pir.nodes() - 1), children = pir.offsets[node + 1] - pir.offsets[node];
             u8 kind = node == first + i && live[i] != DEAD ? pir.kinds[node] : u8(LIT);
-            u64 clauses = kind == CONST ? 1 : kind == LIT ? 0 : kind == NEG_LIT ? 2 : kind == DECISION ? 4 : children + 1;
+            u64 clauses = kind == CONST ? 1 : kind == NEG_LIT ? 2 : kind == DECISION ? 4 : 0;
+            if (kind == AND || kind == OR) clauses = children + 1;
             u64 literals = kind == AND || kind == OR ? 3 * children + 1 : clauses * least<u64>(clauses, 3);
             visit(i, Totals{{leaves[i], choices[i], kind != LIT, clauses, literals}});
         }
@@ -98,7 +99,8 @@ struct Tally : Tiles {
         if (is_last) add(sum, own), tiles.set(block_in_grid(), sum);
         if (!status.at(0).arrives_last()) return;
 
-        u64 share = (tiles.size + THREADS - 1) / THREADS, first = thread_in_block() * share, end = least(first + share, tiles.size);
+        u64 share = (tiles.size + THREADS - 1) / THREADS;
+        u64 first = thread_in_block() * share, end = least(first + share, tiles.size);
         own = {};
         UNROLL_BY_4 for (u64 tile = first; tile < end; tile++) add(own, tiles[tile]);
         sum = before(own);
@@ -121,7 +123,6 @@ struct Number {
 
     DEVICE void run() const {
         Status &status = graph.status.at(0);
-        if (!status.is_settled()) return;
         Totals next = graph.before(graph.own_totals());
         graph.add(next, graph.tiles[block_in_grid()]);
         next.of[Totals::CHOICES] += status.totals.of[Totals::LEAVES];
@@ -131,14 +132,16 @@ struct Number {
 
   private:
     DEVICE void number_step(u64 first, Totals &next) const {
-        auto fits = [&] { return next.of[Totals::VARIABLES] <= max_variables && next.of[Totals::LITERALS] <= max_literals; };
+        auto fits = [&] {
+            return next.of[Totals::VARIABLES] <= max_variables && next.of[Totals::LITERALS] <= max_literals;
+        };
         Vector<u32, STEP> numbers[3];
         Vector<Start, STEP> places;
         graph.for_places(first, [&](u32 i, Totals own) {
             places[i] = {u32(next.of[Totals::CLAUSES]), u32(next.of[Totals::LITERALS])};
             bool fitted = fits();
             graph.add(next, own);
-            if (fitted && !fits()) graph.status.at(0).overflow = first + i + 1;
+            if (fitted && !fits()) graph.status.at(0).overflow = first + i;
             UNROLL for (u32 k = 0; k < 3; k++) numbers[k][i] = own.of[k] ? next.of[k] : 0;
         });
         graph.variables.leaves.store(first, numbers[Totals::LEAVES]);

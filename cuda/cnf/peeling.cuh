@@ -71,22 +71,21 @@ struct Peel {
         if (thread_in_block() == 0) outbox().count = 0;
         sync_block();
         if (from == QUEUE) remove_level(state.begin + thread, state.end, threads);
-        if (from == ROOTS) for (u64 i = thread; i < roots.size; i += threads) cut(1, [&](u32) { return roots[i]; });
-        if (from == ORPHANS) for (u64 first = thread * RUN; first < pir.nodes(); first += threads * RUN) remove_orphans(first);
+        if (from == ROOTS)
+            for (u64 i = thread; i < roots.size; i += threads) cut(1, [&](u32) { return roots[i]; });
+        if (from == ORPHANS)
+            for (u64 first = thread * RUN; first < pir.nodes(); first += threads * RUN) remove_orphans(first);
         flush();
         if (!state.arrives_last()) return;
 
-        SHARED u32 begin, end;
-        for (;;) {
-            if (thread_in_block() == 0) {
-                begin = state.begin = state.end, end = state.end = atomic_load(state.pushed);
-                if (++state.levels >= max_levels || end - begin > SMALL_LEVEL) end = begin;
-            }
-            sync_block();
-            if (begin == end) return;
+        u32 begin = state.end, end = atomic_load(state.pushed), levels = state.levels + 1;
+        sync_block();
+        for (; begin < end && end - begin <= SMALL_LEVEL && levels < max_levels; levels++) {
             remove_level(u64(begin) + thread_in_block(), end, THREADS);
-            flush();
+            begin = end, end = flush();
+            sync_block();
         }
+        if (thread_in_block() == 0) state.begin = begin, state.end = end, state.levels = levels;
     }
 
   private:
@@ -107,16 +106,18 @@ struct Peel {
         else queue.set(atomic_add(status.at(0).pushed, 1), removal);
     }
 
-    /// The whole block must call, and pass another barrier before it pushes again.
-    DEVICE void flush() const {
+    /// Returns the end of the queue. The whole block must call, and pass another barrier before it
+    /// pushes again.
+    DEVICE u32 flush() const {
         Outbox &own = outbox();
         sync_block();
         if (thread_in_block() == 0) {
             own.sent = least(own.count, HELD), own.count = 0;
-            if (own.sent) own.place = atomic_add(status.at(0).pushed, own.sent);
+            own.place = atomic_add(status.at(0).pushed, own.sent);
         }
         sync_block();
         for (u32 i = thread_in_block(); i < own.sent; i += THREADS) queue.set(own.place + i, own.items[i]);
+        return own.place + own.sent;
     }
 
     DEVICE void remove(u32 node) const {
@@ -154,7 +155,8 @@ struct Peel {
                 while (share * SPLIT < end - begin) share *= SPLIT;
                 for (u64 at = begin; at < end; at += share) push({u32(at), u32(least<u64>(at + share, end))});
             } else {
-                NO_UNROLL for (u64 at = begin; at < end; at += BATCH) cut(end - at, [&](u32 i) { return pir.children[at + i]; });
+                NO_UNROLL for (u64 at = begin; at < end; at += BATCH)
+                    cut(end - at, [&](u32 i) { return pir.children[at + i]; });
             }
         }
     }

@@ -54,7 +54,8 @@ struct HashChunks {
             Block block;
             if (count == BLOCK) block = words.load<BLOCK>(at);
             else UNROLL for (u32 i = 0; i < BLOCK; i++) block[i] = i < count ? words[at + i] : 0;
-            chain = compress(chain, block, chunk, 4 * count, (at == first ? CHUNK_START : 0u) | (at + count == end ? last : 0));
+            u32 flags = (at == first ? CHUNK_START : 0u) | (at + count == end ? last : 0);
+            chain = compress(chain, block, chunk, 4 * count, flags);
         }
         chains.set(chunk, chain);
     }

@@ -31,7 +31,8 @@ struct Product {
     static DEVICE Bytes load(const Rows &rows, u32 row, u32 k) {
         // A row past the end gives sums that are not stored.
         u64 place = u64(least(row + lane() / 4, rows.count - 1)) * rows.stride + k + lane() % 4 * 8;
-        auto words = Span<const u32>{reinterpret_cast<const u32 *>(rows.values.data), rows.values.size / 2}.load<4>(place / 2);
+        Span<const u32> pairs = {reinterpret_cast<const u32 *>(rows.values.data), rows.values.size / 2};
+        Vector<u32, 4> words = pairs.load<4>(place / 2);
         auto bytes = [&](u32 half, u32 which) { return bytes_of_halves(words[2 * half], words[2 * half + 1], which); };
         return {{bytes(0, 0), bytes(1, 0)}, {bytes(0, 1), bytes(1, 1)}};
     }

@@ -5,7 +5,8 @@
 /// sums += a * b, for 16 x 32 bytes times 32 x 8. The whole warp must call. With g = lane / 4 and
 /// t = lane % 4, words 0 and 2 of `a` are quarter t of each half of row g, and words 1 and 3 the
 /// same of row g + 8; `b` is the same of column g; `sums` are columns 2t and 2t + 1 of those rows.
-template <bool A_SIGNED, bool B_SIGNED> DEVICE void multiply_bytes(i32 (&sums)[4], const u32 (&a)[4], const u32 (&b)[2]) {
+template <bool A_SIGNED, bool B_SIGNED>
+DEVICE void multiply_bytes(i32 (&sums)[4], const u32 (&a)[4], const u32 (&b)[2]) {
 #ifdef __CUDACC__
 #define MMA(types)                                                                                               \
     asm("mma.sync.aligned.m16n8k32.row.col.s32." types ".s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
@@ -22,7 +23,8 @@ template <bool A_SIGNED, bool B_SIGNED> DEVICE void multiply_bytes(i32 (&sums)[4
     static thread_local u32 turns[WARP];
     u32 turn = turns[lane()] ^= 1, g = lane() / 4, t = lane() % 4;
     auto unpack = [t](i16 *line, u32 word, bool is_signed) {
-        UNROLL for (u32 i = 0; i < 4; i++) line[4 * t + i] = is_signed ? i16((signed char)(word >> 8 * i)) : u8(word >> 8 * i);
+        UNROLL for (u32 i = 0; i < 4; i++)
+            line[4 * t + i] = is_signed ? i16((signed char)(word >> 8 * i)) : u8(word >> 8 * i);
     };
     UNROLL for (u32 i = 0; i < 4; i++) unpack(&rows[turn][g + i % 2 * 8][i / 2 * 16], a[i], A_SIGNED);
     UNROLL for (u32 i = 0; i < 2; i++) unpack(&columns[turn][g][i * 16], b[i], B_SIGNED);

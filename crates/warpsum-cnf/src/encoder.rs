@@ -121,20 +121,19 @@ fn encode_within(
     roots: Span<'_, u32>,
     limits: [u32; 2],
 ) -> Result<Cnf> {
-    let (marks, Numbering { mut variables, starts, status }) =
-        match peeled(stream, pir, roots, limits)? {
-            Some(found) => found,
-            None => {
-                let walked = walk(&pir.download(stream)?, &stream.download(roots)?)?;
-                let mut marks = Marks {
-                    marks: stream.upload(&walked)?,
-                    status: stream.upload(&[Status::walked()])?,
-                };
-                Numbering::new(pir, &mut marks, limits).map(|numbering| (marks, numbering))?
-            }
-        };
-    if status.far_inputs != 0 {
-        drop((marks, variables, starts));
+    let (mut marks, mut numbering) = match peeled(stream, pir, roots)? {
+        Some(found) => found,
+        None => {
+            let walked = walk(&pir.download(stream)?, &stream.download(roots)?)?;
+            let mut marks = Marks {
+                marks: stream.upload(&walked)?,
+                status: stream.upload(&[Status::walked()])?,
+            };
+            Numbering::tally(pir, &mut marks).map(|numbering| (marks, numbering))?
+        }
+    };
+    if numbering.status.far_inputs != 0 {
+        drop((marks, numbering));
         let tags = stream.download(pir.node_type)?;
         let (leaves, leaf_id) = ranked(stream, &tags, &[Kind::Lit, Kind::NegLit], pir.leaf_id)?;
         let (choices, choice_id) = ranked(stream, &tags, &[Kind::Decision], pir.decision_var)?;
@@ -144,10 +143,9 @@ fn encode_within(
             ..encode_within(stream, pir, roots, limits)?
         });
     }
-    if let Some(node) = status.overflow.checked_sub(1) {
-        return Err(Error::Overflow { node });
-    }
 
+    let starts = numbering.number(pir, &mut marks, limits)?;
+    let Numbering { mut variables, status, .. } = numbering;
     let [leaves, choices, others, clauses, literals] = status.totals.map(|total| total as u32);
     let (mut literals, mut clause_offsets) =
         (stream.alloc(literals as usize)?, stream.alloc(clauses as usize + 1)?);
@@ -179,19 +177,18 @@ fn peeled(
     stream: &Stream,
     pir: PirSpans<'_>,
     roots: Span<'_, u32>,
-    limits: [u32; 2],
 ) -> Result<Option<(Marks, Numbering)>> {
     if !Peeling::can_count(pir, roots) {
         return Ok(None);
     }
     let mut peeling = Peeling::start(stream, pir, roots)?;
-    let mut numbering = Numbering::new(pir, &mut peeling.marks, limits)?;
+    let mut numbering = Numbering::tally(pir, &mut peeling.marks)?;
     if !numbering.status.is_settled() {
         drop(numbering);
         if !peeling.finish()? {
             return Ok(None);
         }
-        numbering = Numbering::new(pir, &mut peeling.marks, limits)?;
+        numbering = Numbering::tally(pir, &mut peeling.marks)?;
     }
     let acyclic = numbering.status.is_ordered() || peeling.removes_all(&numbering.status)?;
     Ok(acyclic.then_some((peeling.marks, numbering)))

@@ -3,7 +3,7 @@
 use warpsum_device::{Buffer, Grid, Result, Span, SpanMut, kernel};
 
 use crate::{
-    PirSpans,
+    Error, PirSpans,
     peeling::{Marks, Status},
 };
 
@@ -41,11 +41,12 @@ kernel! {
     }
 }
 
-/// None of it holds unless the status is settled.
+/// The formula's size. None of it holds unless the status is settled.
 pub(crate) struct Numbering {
     /// The padded tables by node, leaf id and choice id.
     pub(crate) variables: Buffer<u32>,
-    pub(crate) starts: Buffer<[u32; 2]>,
+    tiles: Buffer<[u64; 5]>,
+    steps: usize,
     pub(crate) status: Status,
 }
 
@@ -57,33 +58,59 @@ pub(crate) fn tables(variables: &mut Buffer<u32>) -> [SpanMut<'_, u32>; 3] {
 }
 
 impl Numbering {
-    /// `limits` are the most variables and literals. Waits for the device.
-    pub(crate) fn new(
-        pir: PirSpans<'_>,
-        Marks { marks, status }: &mut Marks,
-        limits: [u32; 2],
-    ) -> Result<Self> {
-        let (stream, marks, nodes) = (marks.stream(), marks.span(), pir.node_type.len());
-        let mut variables = stream.zeros(3 * marks.len())?;
-        let kernel =
-            MarkInputs { pir, marks, variables: tables(&mut variables), status: status.span_mut() };
+    /// Waits for the device.
+    pub(crate) fn tally(pir: PirSpans<'_>, marks: &mut Marks) -> Result<Self> {
+        let (stream, nodes) = (marks.marks.stream().clone(), pir.node_type.len());
+        let mut variables = stream.zeros(3 * marks.marks.len())?;
+        let kernel = MarkInputs {
+            pir,
+            marks: marks.marks.span(),
+            variables: tables(&mut variables),
+            status: marks.status.span_mut(),
+        };
         stream.launch(&kernel, Grid::Threads(nodes))?;
 
         let steps = if stream.device().info().gpu.is_some() { 1 } else { HOST_STEPS };
-        let mut tiles = stream.alloc(nodes.div_ceil(steps * TILE))?;
+        let tiles = stream.alloc(nodes.div_ceil(steps * TILE))?;
         let grid = Grid::Blocks(tiles.len());
-        let graph = Tiles {
+        let mut numbering = Self { variables, tiles, steps, status: Status::default() };
+        stream.launch(&Tally { graph: numbering.tiles(pir, marks) }, grid)?;
+        Ok(Self { status: marks.status.to_vec()?[0], ..numbering })
+    }
+
+    /// Fills the tables, and returns where each node's clauses and literals start. `limits` are
+    /// the most variables and literals.
+    pub(crate) fn number(
+        &mut self,
+        pir: PirSpans<'_>,
+        marks: &mut Marks,
+        limits: [u32; 2],
+    ) -> crate::Result<Buffer<[u32; 2]>> {
+        let (stream, grid) = (marks.marks.stream().clone(), Grid::Blocks(self.tiles.len()));
+        let mut starts = stream.alloc(marks.marks.len())?;
+        stream.launch(
+            &Number { graph: self.tiles(pir, marks), starts: starts.span_mut(), limits },
+            grid,
+        )?;
+        let [leaves, choices, others, _, literals] = self.status.totals;
+        if leaves + choices + others > limits[0].into() || literals > limits[1].into() {
+            return Err(Error::Overflow { node: marks.status.to_vec()?[0].overflow });
+        }
+        Ok(starts)
+    }
+
+    fn tiles<'a>(
+        &'a mut self,
+        pir: PirSpans<'a>,
+        Marks { marks, status }: &'a mut Marks,
+    ) -> Tiles<'a> {
+        Tiles {
             pir,
-            marks,
-            variables: tables(&mut variables),
-            tiles: tiles.span_mut(),
+            marks: marks.span(),
+            variables: tables(&mut self.variables),
+            tiles: self.tiles.span_mut(),
             status: status.span_mut(),
-            steps: steps as u64,
-        };
-        let tally = Tally { graph };
-        stream.launch(&tally, grid)?;
-        let mut starts = stream.alloc(marks.len())?;
-        stream.launch(&Number { graph: tally.graph, starts: starts.span_mut(), limits }, grid)?;
-        Ok(Self { variables, starts, status: status.to_vec()?[0] })
+            steps: self.steps as u64,
+        }
     }
 }

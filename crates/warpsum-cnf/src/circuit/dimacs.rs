@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use serde_json::{Value, json};
 use warpsum_device::Stream;
 
-use super::{Circuit, clause_text::write_clauses};
+use super::{Circuit, Input, Latch, Root, clause_text::write_clauses};
 use crate::{Cnf, Edge, Error, Result, encode};
 
 /// A circuit's clauses. Its models are the assignments to the inputs that meet the assertions.
@@ -95,13 +95,16 @@ impl Formula<'_> {
     /// From names to variables and literals. The DIMACS comments say the same.
     pub fn map(&self) -> Value {
         let Self { circuit, inputs, roots, .. } = self;
-        let latch = |latch: &super::Latch| {
+        let latch = |latch: &Latch| {
             let name = &circuit.leaves[latch.leaf].name;
             json!({ "name": name, "variable": inputs[latch.leaf], "next": roots[latch.root], "reset": latch.reset })
         };
+        let input =
+            |(input, variable): (&Input, _)| json!({ "name": input.name, "variable": variable });
+        let root = |(root, literal): (&Root, _)| json!({ "name": root.name, "literal": literal });
         json!({
-            "inputs": Vec::from_iter(circuit.inputs().zip(inputs).map(|(input, variable)| json!({ "name": input.name, "variable": variable }))),
-            "roots": Vec::from_iter(circuit.roots.iter().zip(roots).map(|(root, literal)| json!({ "name": root.name, "literal": literal }))),
+            "inputs": Vec::from_iter(circuit.inputs().zip(inputs).map(input)),
+            "roots": Vec::from_iter(circuit.roots.iter().zip(roots).map(root)),
             "latches": Vec::from_iter(circuit.latches.iter().map(latch)),
         })
     }

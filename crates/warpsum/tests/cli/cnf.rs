@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::folder::Folder;
 
 /// A latch that holds until `set` and not `clear`. `spare` is read by no gate.
-const ASCII: &str = "aag 9 3 1 1 1\n2\n4\n6\n8 19 1\n18\n18 2 5\ni0 set\ni1 clear\ni2 spare\nl0 held\no0 fires\nc\nnotes\n";
+const ASCII: &str = "aag 9 3 1 1 1\n2\n4\n6\n8 19 1\n18\n18 2 5\n\
+    i0 set\ni1 clear\ni2 spare\nl0 held\no0 fires\nc\nnotes\n";
 const BINARY: &[u8] =
     b"aig 5 3 1 1 1\n11 1\n10\n\x05\x03i0 set\ni1 clear\ni2 spare\nl0 held\no0 fires\n";
 
@@ -17,8 +18,10 @@ fn folder_with(name: &str, bytes: &[u8]) -> Folder {
 
 #[test]
 fn aiger_gives_dimacs_with_its_map_however_it_was_saved() {
-    let expected = "c t pmc\np cnf 5 4\nc p show 1 2 3 4 0\nc input 1 \"set\"\nc input 2 \"clear\"\nc input 3 \"spare\"\n\
-        c input 4 \"held\"\nc root 5 \"fires\"\nc root -5 \"next(held)\"\nc latch 4 -5 1\n-5 1 0\n-5 -2 0\n-1 2 5 0\n-5 0\n";
+    let expected = "c t pmc\np cnf 5 4\nc p show 1 2 3 4 0\n\
+        c input 1 \"set\"\nc input 2 \"clear\"\nc input 3 \"spare\"\nc input 4 \"held\"\n\
+        c root 5 \"fires\"\nc root -5 \"next(held)\"\nc latch 4 -5 1\n\
+        -5 1 0\n-5 -2 0\n-1 2 5 0\n-5 0\n";
     let windows = format!("\u{feff}{}\r\n", ASCII.replace('\n', "\r\n"));
     for (text, assertion) in [(ASCII, "!fires"), (ASCII.trim_end(), "-0"), (&windows, "next(held)")]
     {
@@ -60,7 +63,8 @@ fn a_long_formula_comes_out_whole_and_in_order() {
 #[test]
 fn json_gives_both_weights_and_no_name_leaves_its_comment() {
     let leaves = json!([{ "name": "a\n1 0\u{2028}", "weights": [1e-7, 0.5] }, {}]);
-    let circuit = json!({ "leaves": leaves, "nodes": [{ "or": [1] }, { "leaf": 1 }], "roots": [{ "node": { "not": 0 } }] });
+    let nodes = json!([{ "or": [1] }, { "leaf": 1 }]);
+    let circuit = json!({ "leaves": leaves, "nodes": nodes, "roots": [{ "node": { "not": 0 } }] });
     let dimacs = folder_with("p.json", circuit.to_string().as_bytes())
         .run(0, &["cnf", "p.json", "--assert", "root0"]);
     let expected = "c t pwmc\np cnf 3 3\nc p show 1 2 0\nc p weight 1 0.0000001 0\nc p weight -1 0.5 0\n\
