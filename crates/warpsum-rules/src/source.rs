@@ -11,7 +11,7 @@ use crate::{
     shapes::{self, Shape},
 };
 
-/// Past this many rules written out, compiling would take minutes, and no source is made.
+/// Past this many rules written out no source is made. NVRTC takes about 10 ms for each.
 pub const MAX_GENERATED_RULES: usize = 20_000;
 /// An inlined product is faster, and in the extension slow to compile. The shapes with the most
 /// instances inline theirs, up to this many rules in all.
