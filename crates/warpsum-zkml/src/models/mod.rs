@@ -1,6 +1,7 @@
 //! Layers in the files that models come in.
 
 mod onnx;
+mod onnx_proto;
 mod safetensors;
 
 use std::{

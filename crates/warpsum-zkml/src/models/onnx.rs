@@ -6,12 +6,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rten_onnx::onnx::{
-    AttributeProto, DataLocation, DataType, GraphProto, ModelProto, NodeProto, TensorProto,
-};
+use prost::{Message, bytes::Bytes};
 use warpsum_files::Error as FileError;
 
-use super::{Element, Listing, beside, checked_count, read_range};
+use super::{
+    Element, Listing, beside, checked_count,
+    onnx_proto::{self, Attribute, DataType, Model, Node, Tensor},
+    read_range,
+};
 use crate::{Error, Layer, Layout, Result};
 
 /// That of a protocol buffer.
@@ -19,8 +21,8 @@ const MAX_BYTES: u64 = 2 << 30;
 
 pub(super) struct Graph {
     path: PathBuf,
-    nodes: Vec<NodeProto>,
-    constants: HashMap<String, TensorProto>,
+    nodes: Vec<Node>,
+    constants: HashMap<String, Tensor>,
     outputs: HashSet<String>,
     /// The numbers of the nodes that take each value, and of the one that makes it.
     consumers: HashMap<String, Vec<usize>>,
@@ -36,7 +38,7 @@ impl fmt::Debug for Graph {
 /// The constants of one layer, by name: W = factor · scales · (weights − zero point).
 struct Found<'a> {
     listing: Listing,
-    node: &'a NodeProto,
+    node: &'a Node,
     weights: &'a str,
     zero_point: Option<&'a str>,
     scales: Vec<&'a str>,
@@ -44,23 +46,19 @@ struct Found<'a> {
     bias: Option<(&'a str, f32)>,
 }
 
-fn operator(node: &NodeProto) -> &str {
-    node.op_type.as_deref().unwrap_or_default()
+fn operand(node: &Node, index: usize) -> Option<&str> {
+    node.inputs.get(index).map(String::as_str).filter(|name| !name.is_empty())
 }
 
-fn operand(node: &NodeProto, index: usize) -> Option<&str> {
-    node.input.get(index).map(String::as_str).filter(|name| !name.is_empty())
+fn attribute<'a>(node: &'a Node, name: &str) -> Option<&'a Attribute> {
+    node.attributes.iter().find(|attribute| attribute.name == name)
 }
 
-fn attribute<'a>(node: &'a NodeProto, name: &str) -> Option<&'a AttributeProto> {
-    node.attribute.iter().find(|attribute| attribute.name.as_deref() == Some(name))
+fn factor(node: &Node, name: &str) -> f32 {
+    attribute(node, name).map_or(1.0, |attribute| attribute.float)
 }
 
-fn factor(node: &NodeProto, name: &str) -> f32 {
-    attribute(node, name).and_then(|attribute| attribute.f).unwrap_or(1.0)
-}
-
-fn shape(tensor: &TensorProto) -> Vec<usize> {
+fn shape(tensor: &Tensor) -> Vec<usize> {
     tensor.dims.iter().map(|&size| size as usize).collect()
 }
 
@@ -69,32 +67,32 @@ impl Graph {
         let not_one = |cause: &dyn ToString| {
             FileError::reading(path, format!("it is not an ONNX model ({})", cause.to_string()))
         };
-        let model = ModelProto::parse_buf(&warpsum_files::read(path, MAX_BYTES)?)
-            .map_err(|cause| not_one(&cause))?;
-        let GraphProto { node: mut nodes, initializer, output, .. } =
-            model.graph.ok_or_else(|| not_one(&"it has no graph"))?;
-        let named =
-            initializer.into_iter().filter_map(|tensor| Some((tensor.name.clone()?, tensor)));
+        let model = Model::decode(Bytes::from(warpsum_files::read(path, MAX_BYTES)?));
+        let graph = model.map_err(|cause| not_one(&cause))?.graph;
+        let onnx_proto::Graph { mut nodes, initializers, outputs } =
+            graph.ok_or_else(|| not_one(&"it has no graph"))?;
+        let named = initializers.into_iter().map(|tensor| (tensor.name.clone(), tensor));
         let mut constants: HashMap<_, _> = named.collect();
         let (mut consumers, mut producers) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
         // Exporters store equal constants once, behind `Identity`.
         let mut aliases: HashMap<String, String> = HashMap::new();
         for (index, node) in nodes.iter_mut().enumerate() {
-            for input in &mut node.input {
+            for input in &mut node.inputs {
                 *input = aliases.get(input).unwrap_or(input).clone();
                 consumers.entry(input.clone()).or_default().push(index);
             }
-            let Some(made) = node.output.first().cloned() else { continue };
-            if operator(node) == "Constant" {
-                let value = node.attribute.iter_mut().find_map(|attribute| attribute.t.take());
-                constants.extend(value.map(|value| (made.clone(), value)));
-            } else if operator(node) == "Identity" {
+            let Some(made) = node.outputs.first().cloned() else { continue };
+            if node.operator == "Constant" {
+                let value =
+                    node.attributes.iter_mut().find_map(|attribute| attribute.tensor.take());
+                constants.extend(value.map(|value| (made.clone(), *value)));
+            } else if node.operator == "Identity" {
                 let source = operand(node, 0).filter(|source| constants.contains_key(*source));
                 aliases.extend(source.map(|source| (made.clone(), source.to_owned())));
             }
             producers.insert(made, index);
         }
-        let outputs = output.into_iter().filter_map(|output| output.name).collect();
+        let outputs = outputs.into_iter().map(|output| output.name).collect();
         Ok(Self { path: path.to_owned(), nodes, constants, outputs, consumers, producers })
     }
 
@@ -109,16 +107,16 @@ impl Graph {
     ) -> Result<Option<Layer<'static>>> {
         let is_it = |(known, found): &(String, Result<Found<'_>>)| {
             [name, &format!("{name}.weight")].contains(&known.as_str())
-                || found.as_ref().is_ok_and(|found| found.node.name.as_deref() == Some(name))
+                || found.as_ref().is_ok_and(|found| found.node.name == name)
         };
         let Some((_, found)) = self.all().find(is_it) else {
             let user = self.consumers.get(name).filter(|_| self.constants.contains_key(name));
             let user = user
                 .map(|users| &self.nodes[users[0]])
-                .or_else(|| self.nodes.iter().find(|node| node.name.as_deref() == Some(name)));
+                .or_else(|| self.nodes.iter().find(|node| node.name == name));
             return user.map_or(Ok(None), |node| {
                 let reason = "a layer is a matrix that is the second operand of Gemm, MatMul or MatMulInteger";
-                Err(Error::unsupported(name, format!("its operator is {}, and {reason}", operator(node))))
+                Err(Error::unsupported(name, format!("its operator is {}, and {reason}", node.operator)))
             });
         };
         let Found {
@@ -160,23 +158,22 @@ impl Graph {
     fn all(&self) -> impl Iterator<Item = (String, Result<Found<'_>>)> {
         let mut taken = HashSet::new();
         self.nodes.iter().filter_map(move |node| {
-            let weights = operand(node, 1)
-                .filter(|_| ["Gemm", "MatMul", "MatMulInteger"].contains(&operator(node)))?;
+            let weights = operand(node, 1).filter(|_| {
+                ["Gemm", "MatMul", "MatMulInteger"].contains(&node.operator.as_str())
+            })?;
             let sides = shape(self.constants.get(weights)?).try_into().ok()?;
-            let name = if taken.insert(weights) { weights } else { node.output.first()? };
+            let name = if taken.insert(weights) { weights } else { node.outputs.first()? };
             Some((name.to_owned(), self.follow(node, (name, weights), sides)))
         })
     }
 
     fn follow<'a>(
         &'a self,
-        node: &'a NodeProto,
+        node: &'a Node,
         (name, weights): (&str, &'a str),
         shape: [usize; 2],
     ) -> Result<Found<'a>> {
-        let transposed = attribute(node, "transB")
-            .and_then(|attribute| attribute.i)
-            .is_some_and(|flag| flag != 0);
+        let transposed = attribute(node, "transB").is_some_and(|flag| flag.integer != 0);
         let layout = if transposed { Layout::OutIn } else { Layout::InOut };
         let outputs = layout.sides(shape)[1];
         let required = |value: &'a str, role: &str| {
@@ -191,16 +188,16 @@ impl Graph {
         };
         let (mut next, mut scales, mut zero_point) = (self.sole_consumer(node), Vec::new(), None);
         let mut bias = operand(node, 2)
-            .filter(|_| operator(node) == "Gemm")
+            .filter(|_| node.operator == "Gemm")
             .map(|bias| required(bias, "bias"))
             .transpose()?
             .map(|bias| (bias, factor(node, "beta")));
-        if operator(node) == "MatMulInteger" {
+        if node.operator == "MatMulInteger" {
             zero_point = operand(node, 3).map(|zero| required(zero, "zero point")).transpose()?;
             // A cast, the weights' scale and the input's. The layer takes its input unscaled.
             for _ in 0..3 {
                 let Some((step, other)) =
-                    next.filter(|(step, _)| ["Cast", "Mul"].contains(&operator(step)))
+                    next.filter(|(step, _)| ["Cast", "Mul"].contains(&step.operator.as_str()))
                 else {
                     break;
                 };
@@ -220,15 +217,10 @@ impl Graph {
                 return Err(Error::unsupported(name, "its scale cannot be told from its input's"));
             }
         }
-        let added = next.filter(|(step, _)| operator(step) == "Add").and_then(|(_, other)| other);
+        let added = next.filter(|(step, _)| step.operator == "Add").and_then(|(_, other)| other);
         bias = bias
             .or(added.filter(|other| self.is_by_output(other, outputs)).map(|other| (other, 1.0)));
-        let element = self.constants[weights]
-            .data_type
-            .as_ref()
-            .and_then(DataType::name)
-            .unwrap_or("unknown")
-            .to_owned();
+        let element = format!("{:?}", self.constants[weights].data_type()).to_uppercase();
         self.element_of(weights)?;
         let listing = Listing {
             name: name.to_owned(),
@@ -241,11 +233,11 @@ impl Graph {
     }
 
     /// The node that alone sees `node`'s result, and its other operand.
-    fn sole_consumer(&self, node: &NodeProto) -> Option<(&NodeProto, Option<&str>)> {
-        let made = node.output.first().filter(|made| !self.outputs.contains(*made))?;
+    fn sole_consumer(&self, node: &Node) -> Option<(&Node, Option<&str>)> {
+        let made = node.outputs.first().filter(|made| !self.outputs.contains(*made))?;
         let &[index] = &self.consumers.get(made)?[..] else { return None };
         let next = &self.nodes[index];
-        Some((next, next.input.iter().find(|input| *input != made).map(String::as_str)))
+        Some((next, next.inputs.iter().find(|input| *input != made).map(String::as_str)))
     }
 
     /// `value` if it is a constant, or the constants that a `Mul` makes it from.
@@ -254,8 +246,8 @@ impl Graph {
             .producers
             .get(value)
             .map(|&index| &self.nodes[index])
-            .filter(|node| operator(node) == "Mul");
-        let factors = product.into_iter().flat_map(|node| &node.input).map(String::as_str);
+            .filter(|node| node.operator == "Mul");
+        let factors = product.into_iter().flat_map(|node| &node.inputs).map(String::as_str);
         factors.chain([value]).filter(|factor| self.constants.contains_key(*factor)).collect()
     }
 
@@ -270,13 +262,13 @@ impl Graph {
     }
 
     fn element_of(&self, name: &str) -> Result<Element> {
-        Ok(match self.constants[name].data_type {
-            Some(DataType::DOUBLE) => Element::F64,
-            Some(DataType::FLOAT) => Element::F32,
-            Some(DataType::FLOAT16) => Element::F16,
-            Some(DataType::BFLOAT16) => Element::Bf16,
-            Some(DataType::INT8) => Element::I8,
-            Some(DataType::UINT8) => Element::U8,
+        Ok(match self.constants[name].data_type() {
+            DataType::Double => Element::F64,
+            DataType::Float => Element::F32,
+            DataType::Float16 => Element::F16,
+            DataType::Bfloat16 => Element::Bf16,
+            DataType::Int8 => Element::I8,
+            DataType::Uint8 => Element::U8,
             _ => {
                 return Err(Error::unsupported(
                     name,
@@ -289,15 +281,10 @@ impl Graph {
     fn read(&self, name: &str) -> Result<Vec<f32>> {
         let (tensor, element) = (&self.constants[name], self.element_of(name)?);
         let count = checked_count(name, &shape(tensor))?;
-        let values = match (&tensor.raw_data, element) {
-            _ if tensor.data_location == Some(DataLocation::EXTERNAL) => {
-                let entry = |key| {
-                    tensor
-                        .external_data
-                        .iter()
-                        .find(|entry| entry.key.as_deref() == Some(key))?
-                        .value
-                        .as_deref()
+        let values = match (&tensor.raw, element) {
+            _ if tensor.is_external => {
+                let entry = |key: &str| {
+                    Some(tensor.external.iter().find(|entry| entry.key == key)?.value.as_str())
                 };
                 let offset = entry("offset").map_or(Some(0), |offset| offset.parse().ok());
                 let (file, offset) = entry("location")
@@ -309,13 +296,13 @@ impl Graph {
                     count * element.bytes(),
                 )?)
             }
-            (Some(bytes), _) => element.decode(&bytes.borrow()),
-            (None, Element::F32) => tensor.float_data.clone(),
-            (None, Element::F64) => tensor.double_data.iter().map(|&value| value as f32).collect(),
+            (Some(bytes), _) => element.decode(bytes),
+            (None, Element::F32) => tensor.floats.clone(),
+            (None, Element::F64) => tensor.doubles.iter().map(|&value| value as f32).collect(),
             // Each narrower value is the low bytes of a word.
             (None, _) => {
                 let bytes = tensor
-                    .int32_data
+                    .words
                     .iter()
                     .flat_map(|word| word.to_le_bytes().into_iter().take(element.bytes()));
                 element.decode(&Vec::from_iter(bytes))

@@ -8,7 +8,8 @@ use rten_onnx::onnx::{
     StringStringEntryProto, TensorProto,
 };
 use safetensors::{Dtype, tensor::TensorView};
-use warpsum_zkml::{Array, Layout, ModelFile};
+use warpsum_device::Stream;
+use warpsum_zkml::{Array, COMMITMENT_FILE, Layout, Model, ModelFile, Proof, WEIGHTS_FILE};
 
 use crate::{Result, apply, assert_says};
 
@@ -199,8 +200,12 @@ fn onnx_layers_gather_their_transposes_scales_and_biases() -> Result {
     assert_says(model.layer("conv", None), &["conv cannot be proved", "its operator is Conv"]);
     assert_says(model.layer("dynamic", None), &["dynamic cannot be proved", "its bias, x,"]);
     assert_says(model.layer("left", Some(Layout::OutIn)), &["left has the other layout"]);
-    fs::write(&path, "not a protocol buffer")?;
-    assert_says(ModelFile::open(&path), &["not an ONNX model"]);
+    // The second has a graph, a tensor and its data that each claim a terabyte.
+    let terabytes = [0x3a, 0x2a, 0x4a].map(|field| [field, 0x80, 0x80, 0x80, 0x80, 0x80, 0x20]);
+    for bytes in [b"not a protocol buffer", terabytes.as_flattened()] {
+        fs::write(&path, bytes)?;
+        assert_says(ModelFile::open(&path), &["not an ONNX model"]);
+    }
     Ok(())
 }
 
@@ -245,4 +250,19 @@ fn arrays_read_alike_in_every_float_type_and_order() -> Result {
     expected.write_npy(fs::File::create(&file)?)?;
     assert_eq!(Array::read(file.path())?, expected);
     Ok(())
+}
+
+#[test]
+fn a_model_and_a_proof_of_format_1_still_open() -> Result {
+    let folder = tempfile::tempdir()?;
+    fs::write(folder.path().join(COMMITMENT_FILE), include_bytes!("format-1/commitment"))?;
+    fs::write(folder.path().join(WEIGHTS_FILE), include_bytes!("format-1/weights.safetensors"))?;
+    let model = Model::load(&Stream::global()?, folder.path())?;
+    let x = Array::new([2, 2], [1.0, -2.0, 0.5, 0.25])?;
+    let y = Array::new(
+        [2, 2],
+        [-3.567311502993107, -4.520167246460915, -2.9999902471899986, -3.4097411781549454],
+    )?;
+    assert_eq!(model.forward(&model.upload(&x)?)?.output()?, y);
+    Ok(model.commitment().verify(&x, &y, &Proof::from_bytes(include_bytes!("format-1/proof"))?)?)
 }
