@@ -16,7 +16,7 @@ use openvm_stark_sdk::{
     p3_baby_bear::GenericPoseidon2LinearLayersBabyBear,
 };
 use p3_blake3_air::Blake3Air;
-use p3_keccak_air::{KeccakAir, NUM_ROUNDS};
+use p3_keccak_air_openvm::{KeccakAir, NUM_ROUNDS};
 use p3_poseidon2_air::{Poseidon2Air, RoundConstants};
 use warpsum_openvm::Config;
 

@@ -7,6 +7,9 @@ pub enum Error {
     /// A trace has the wrong shape or breaks its AIR, or a bus is unbalanced.
     #[error(transparent)]
     Constraints(warpsum_zerocheck::Error),
+    /// A Plonky3 AIR cannot be captured, or its trace breaks it.
+    #[error(transparent)]
+    Air(#[from] warpsum_rules::Error),
     /// The proving key cannot be used by this engine.
     #[error("the proving key {0}")]
     Key(String),

@@ -25,6 +25,7 @@ mod dag;
 mod device;
 mod engine;
 mod error;
+mod plonky3;
 mod proof;
 pub mod standalone;
 mod transcript;
@@ -35,6 +36,7 @@ pub use dag::dag;
 pub use device::WarpsumDevice;
 pub use engine::WarpsumEngine;
 pub use error::Error;
+pub use plonky3::Plonky3Prover;
 pub use transcript::{HostPermutation, WarpsumTranscript};
 
 /// The protocol that this engine proves: BabyBear with Poseidon2.

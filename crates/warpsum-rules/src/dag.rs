@@ -49,7 +49,7 @@ pub enum Scalar<F> {
 }
 
 /// One value of a DAG. Its operands come before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Node<F> {
     /// A fixed element.
     Constant(F),
@@ -112,7 +112,7 @@ pub struct Dag<F> {
     pub interactions: Vec<Interaction>,
 }
 
-/// What is wrong with a DAG.
+/// What is wrong with a DAG, or with a trace of it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say what each means")]
 pub enum Error {
@@ -130,6 +130,12 @@ pub enum Error {
     NoSuchNode { node: NodeId, count: usize },
     #[error("monomial {0} points outside its program")]
     BadMonomial(usize),
+    #[error("the AIR {0}")]
+    Unsupported(&'static str),
+    #[error("the trace {0}")]
+    Trace(String),
+    #[error("row {row} breaks constraint {constraint}")]
+    Broken { row: usize, constraint: usize },
 }
 
 impl<F: Field> Dag<F> {

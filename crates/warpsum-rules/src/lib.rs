@@ -1,6 +1,7 @@
 //! Compiles an AIR's constraint DAG to rules: a flat list of small instructions that a GPU thread
 //! runs for each row. The same lowering gives CUDA [`Source`], and [`Monomials`] expand the same
-//! terms. This crate needs no device.
+//! terms. [`Dag::capture`] takes the DAG from a Plonky3 AIR, [`Dag::check`] finds where a trace breaks
+//! it, and a [`Program`] prints its rules with their [`Cost`]. This crate needs no device.
 //!
 //! ```
 //! use p3_baby_bear::BabyBear;
@@ -15,7 +16,10 @@
 //! # Ok::<(), warpsum_rules::Error>(())
 //! ```
 
+mod capture;
+mod check;
 mod dag;
+mod listing;
 mod lowering;
 mod monomials;
 mod program;
@@ -23,7 +27,9 @@ mod rule;
 mod shapes;
 mod source;
 
+pub use capture::fixed_part;
 pub use dag::{Column, Dag, Error, Input, Interaction, MAX_NODES, Node, NodeId, Scalar, Selector};
+pub use listing::Cost;
 pub use lowering::{Rules, Schedule};
 pub use monomials::{MAX_PRODUCTS, Monomial, Monomials};
 pub use program::{Channel, Class, Program};
