@@ -56,6 +56,18 @@ DEVICE u32 least_with_offset(u32 x, u32 offset) {
     return x;
 }
 
+/// Two instructions. Hidden from the optimiser, which would share sums of two terms between calls.
+DEVICE u64 add_three(u64 a, u64 b, u64 c) {
+    asm("{ .reg .u64 pair; add.u64 pair, %0, %1; add.u64 %0, pair, %2; }" : "+l"(a) : "l"(b), "l"(c));
+    return a;
+}
+
+/// The low word of sum + a * b. Hidden from the optimiser, which would regroup chains of them.
+DEVICE u32 mul_add_low(u32 a, u32 b, u32 sum) {
+    asm("mad.lo.u32 %0, %1, %2, %3;" : "=r"(sum) : "r"(a), "r"(b), "r"(sum));
+    return sum;
+}
+
 /// sum + a * b. Written this way it stays one instruction; ptxas splits chains of `mad.wide`.
 DEVICE u64 mul_add_wide(u32 a, u32 b, u64 sum) {
     asm("{ .reg .u32 low, high; mov.b64 {low, high}, %0;"
@@ -88,7 +100,6 @@ DEVICE i32 mul_add_high_signed(i32 a, i32 b, i64 sum) {
 DEVICE double from_words(u32 high, u32 low) { return __hiloint2double(high, low); }
 DEVICE u32 low_word(double x) { return __double2loint(x); }
 DEVICE u32 high_word(double x) { return __double2hiint(x); }
-DEVICE double fused(double a, double b, double c) { return __fma_rn(a, b, c); }
 DEVICE double fused_toward_zero(double a, double b, double c) { return __fma_rz(a, b, c); }
 DEVICE double mul_toward_zero(double a, double b) { return __dmul_rz(a, b); }
 // These two are never contracted into a fused multiply-add.

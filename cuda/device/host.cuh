@@ -134,6 +134,8 @@ DEVICE u32 reverse_word(u32 x) {
 DEVICE u32 leading_zeros(u32 x) { return x ? __builtin_clz(x) : 32; }
 DEVICE u32 mul_high(u32 a, u32 b) { return u64(a) * b >> 32; }
 DEVICE u32 least_with_offset(u32 x, u32 offset) { return x < x + offset ? x : x + offset; }
+DEVICE u64 add_three(u64 a, u64 b, u64 c) { return a + b + c; }
+DEVICE u32 mul_add_low(u32 a, u32 b, u32 sum) { return sum + a * b; }
 DEVICE u64 mul_add_wide(u32 a, u32 b, u64 sum) { return sum + u64(a) * b; }
 DEVICE u32 mul_add_high(u32 a, u32 b, u64 sum) { return (sum + u64(a) * b) >> 32; }
 DEVICE i64 mul_wide_signed(i32 a, i32 b) { return i64(a) * b; }
@@ -142,7 +144,6 @@ DEVICE i32 mul_add_high_signed(i32 a, i32 b, i64 sum) { return (sum + i64(a) * b
 DEVICE double from_words(u32 high, u32 low) { return __builtin_bit_cast(double, u64(high) << 32 | low); }
 DEVICE u32 low_word(double x) { return __builtin_bit_cast(u64, x); }
 DEVICE u32 high_word(double x) { return __builtin_bit_cast(u64, x) >> 32; }
-DEVICE double fused(double a, double b, double c) { return __builtin_fma(a, b, c); }
 [[gnu::noinline]] inline double fused_toward_zero(double a, double b, double c) {
     // The volatile accesses hold the operation between the two changes of mode.
     volatile double operand = a;

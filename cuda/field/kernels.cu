@@ -4,6 +4,7 @@
 #include "field/ntt.cuh"
 
 FIELD_KERNEL(GatherColumns)
+FIELD_KERNEL(ReverseRows)
 FIELD_KERNEL(FillTwiddles)
 FIELD_KERNEL(NttPass)
 FIELD_KERNEL(FillEqSuffixes)

@@ -2,40 +2,66 @@
 #pragma once
 #include "hash/poseidon2.cuh"
 
-template <class F> struct IntegerArithmetic {
+template <class F, bool SP1 = false> struct IntegerArithmetic {
     using Field = F;
     using Lane = F;
 
     static DEVICE F load(F x) { return x; }
     static DEVICE F store(F x) { return x; }
     static DEVICE F shrink(F x) { return x; }
-    static DEVICE F add(F a, F b) { return a + b; }
-    static DEVICE F add_twice(F sum, F x) { return sum + (x + x); }
 
-    static DEVICE F open_half(F x, const RoundConstants &, u32, u32) { return x; }
-    static DEVICE F full_sbox(F x, const RoundConstants &c, u32 round, u32 i) {
-        return seventh_power(x.word + c.full[round][i]);
+    static DEVICE F open(F x, const RoundConstants &, u32) { return x; }
+    static DEVICE F reopen(F x, const RoundConstants &, u32) { return x; }
+    static DEVICE F full_sbox(F x, const RoundConstants &c, u32 round, u32 i) { return sbox(x.word + c.full[round][i]); }
+
+    /// The circulant (2, 3, 1, 1) on each four lanes, then each lane gains the sum of its column.
+    static DEVICE void external_layer(F (&lanes)[WIDTH]) {
+        UNROLL for (u32 i = 0; i < WIDTH; i += 4) {
+            F a = lanes[i], b = lanes[i + 1], c = lanes[i + 2], d = lanes[i + 3];
+            F ab = a + b, cd = c + d, all = ab + cd, with_b = all + b, with_d = all + d;
+            lanes[i] = with_b + ab, lanes[i + 1] = with_b + (c + c);
+            lanes[i + 2] = with_d + cd, lanes[i + 3] = with_d + (a + a);
+        }
+        UNROLL for (u32 j = 0; j < 4; j++) {
+            F column = (lanes[j] + lanes[j + 4]) + (lanes[j + 8] + lanes[j + 12]);
+            UNROLL for (u32 i = j; i < WIDTH; i += 4) lanes[i] = lanes[i] + column;
+        }
     }
 
     static DEVICE void partial_rounds(F (&lanes)[WIDTH], const RoundConstants &c) {
         NO_UNROLL for (u32 round = 0; round < Design<F>::PARTIAL_ROUNDS; round++) {
-            lanes[0] = seventh_power(lanes[0].word + c.partial[round]);
-            F sum = lanes[1];
-            UNROLL for (u32 i = 2; i <= WIDTH; i++) sum = sum + lanes[i % WIDTH];
-            for_indices<0, WIDTH>([&](auto i) {
-                constexpr Diagonal entry = Design<F>::DIAGONAL[i.VALUE];
-                lanes[i.VALUE] = scale_add<entry.factor, entry.shift>(lanes[i.VALUE], sum);
-            });
+            lanes[0] = sbox(lanes[0].word + c.partial[round]);
+            if constexpr (SP1) divided_layer(lanes);
+            else internal_layer(lanes);
         }
     }
 
     /// For a word in [-p, p).
-    static DEVICE F seventh_power(i32 x) {
-        i32 square = mul(x, x);
-        return {F::non_negative(mul(mul(square, square), mul(square, x)))};
+    static DEVICE F sbox(i32 x) {
+        i32 square = mul(x, x), cube = mul(square, x);
+        return {F::non_negative(Design<F>::DEGREE == 3 ? cube : mul(mul(square, square), cube))};
     }
 
   private:
+    static DEVICE void internal_layer(F (&lanes)[WIDTH]) {
+        F sum = lanes[1];
+        UNROLL for (u32 i = 2; i <= WIDTH; i++) sum = sum + lanes[i % WIDTH];
+        for_indices<0, WIDTH>([&](auto i) {
+            constexpr Diagonal entry = InternalLayer<F, SP1>::DIAGONAL[i.VALUE];
+            lanes[i.VALUE] = scale_add<entry.factor, entry.shift>(lanes[i.VALUE], sum);
+        });
+    }
+
+    /// Montgomery's reduction is the division by 2^32.
+    static DEVICE void divided_layer(F (&lanes)[WIDTH]) {
+        u64 sum = 2 * u64(F::P);
+        UNROLL for (u32 i = 0; i < WIDTH; i++) sum += lanes[i].word;
+        for_indices<0, WIDTH>([&](auto i) {
+            constexpr i64 FACTOR = InternalLayer<F, SP1>::DIAGONAL[i.VALUE].factor;
+            lanes[i.VALUE] = F::reduce(sum + FACTOR * lanes[i.VALUE].word);
+        });
+    }
+
     /// sum + x * FACTOR / 2^SHIFT.
     template <int FACTOR, int SHIFT> static DEVICE F scale_add(F x, F sum) {
         // 2^-SHIFT = -(p - 1) / 2^SHIFT

@@ -11,16 +11,20 @@ template <class F, u32 VARIANT> struct HashRows {
     RoundConstants constants;
     Span<const F> matrix;
     Span<Digest<F>> digests;
-    u64 width;
+    /// Word i of a row's first eight is at row * entry_words + offsets[i].
+    u64 offsets[RATE];
+    /// In words, which a row has `entry_words` of for each column.
+    u32 width, entry_words;
 
     DEVICE void run() const {
         u64 row = thread_in_grid<THREADS>(), height = digests.size;
         if (row >= height) return;
         Poseidon2<A> sponge = {};
-        NO_UNROLL for (u32 column = 0; column < u32(width); column += RATE) {
+        NO_UNROLL for (u32 word = 0; word < width; word += RATE) {
+            Span<const F> words = matrix.from(word * height + row * entry_words);
             UNROLL for (u32 i = 0; i < WIDTH; i++) {
-                bool overwrite = i < RATE && column + i < u32(width);
-                sponge.lanes[i] = overwrite ? A::load(matrix[(column + i) * height + row]) : A::shrink(sponge.lanes[i]);
+                bool overwrite = i < RATE && word + i < width;
+                sponge.lanes[i] = overwrite ? A::load(words[offsets[i % RATE]]) : A::shrink(sponge.lanes[i]);
             }
             sponge.permute(constants);
         }
@@ -28,7 +32,7 @@ template <class F, u32 VARIANT> struct HashRows {
     }
 };
 
-/// Compresses each digest with the one `stride` after it, where `stride` is a power of two.
+/// Compresses each digest with the one `stride` after it.
 template <class F, u32 VARIANT> struct CompressPairs {
     using A = Arithmetic<F, VARIANT>;
     static constexpr u32 THREADS = 128;
@@ -38,7 +42,7 @@ template <class F, u32 VARIANT> struct CompressPairs {
     u64 stride;
 
     DEVICE void run() const {
-        u64 parent = thread_in_grid<THREADS>(), first = 2 * parent - (parent & (stride - 1));
+        u64 parent = thread_in_grid<THREADS>(), first = 2 * parent - parent % stride;
         if (parent >= parents.size) return;
         Digest<F> left = children[first], right = children[first + stride];
         Poseidon2<A> state;
@@ -78,7 +82,8 @@ template <class F> struct GatherOpenings {
     Span<const Digest<F>> nodes;
     Span<const u32> queries;
     Span<F> openings;
-    u32 width, log_group, depth;
+    /// The width is in words.
+    u32 width, entry_words, log_group, depth;
 
     DEVICE void run() const {
         u64 word = thread_in_grid<THREADS>(), row_words = u64(width) << log_group, each = row_words + depth * RATE;
@@ -87,11 +92,25 @@ template <class F> struct GatherOpenings {
         u64 offset = word % each;
         if (offset < row_words) {
             u64 row = (u64(reverse_bits(leaf, depth)) << log_group) + reverse_bits(offset / width, log_group);
-            openings.set(word, matrix[(offset % width << (depth + log_group)) + row]);
+            u64 within = offset % entry_words, column_start = (offset % width - within) << (depth + log_group);
+            openings.set(word, matrix[column_start + row * entry_words + within]);
         } else {
             u32 level = (offset - row_words) / RATE, bits = depth - level;
             openings.set(word,
                          nodes.at((1u << bits) + reverse_bits(leaf >> level ^ 1, bits))[(offset - row_words) % RATE]);
         }
+    }
+};
+
+/// picked[i] = nodes[positions[i]].
+template <class F> struct GatherDigests {
+    static constexpr u32 THREADS = 256;
+    Span<const Digest<F>> nodes;
+    Span<const u64> positions;
+    Span<Digest<F>> picked;
+
+    DEVICE void run() const {
+        u64 i = thread_in_grid<THREADS>();
+        if (i < picked.size) picked.set(i, nodes[positions[i]]);
     }
 };

@@ -20,25 +20,47 @@ template <u32 BEGIN, u32 END, class Body> DEVICE void for_indices(Body body) {
     if constexpr (BEGIN < END) body(Index<BEGIN>()), for_indices<BEGIN + 1, END>(body);
 }
 
-/// What a field's permutation fixes besides its round constants. The S-box is x^7.
+/// What a field's permutation fixes: the S-box x^DEGREE, and its partial rounds.
 template <class F> struct Design;
 
 template <> struct Design<BabyBear> {
-    static constexpr u32 PARTIAL_ROUNDS = 13;
+    static constexpr u32 DEGREE = 7, PARTIAL_ROUNDS = 13;
     static constexpr double SQRT_P = 44869.431921966651972;
+};
+
+template <> struct Design<KoalaBear> {
+    static constexpr u32 DEGREE = 3, PARTIAL_ROUNDS = 20;
+    static constexpr double SQRT_P = 46159.575745450694079;
+};
+
+/// The internal layer is DIAGONAL plus a matrix of ones, all divided by 2^32 if SP1.
+template <class F, bool SP1> struct InternalLayer;
+
+template <> struct InternalLayer<BabyBear, false> {
     static constexpr Diagonal DIAGONAL[WIDTH] = {{-2, 0}, {1, 0}, {2, 0}, {1, 1}, {3, 0}, {4, 0}, {-1, 1}, {-3, 0},
                                                  {-4, 0}, {1, 8}, {1, 2}, {1, 3}, {1, 27}, {-1, 8}, {-1, 4}, {-1, 27}};
 };
 
-/// The round constants in the forms that the two arithmetics want. They travel as kernel
-/// arguments, so an instruction reads them as operands.
+template <> struct InternalLayer<KoalaBear, false> {
+    static constexpr Diagonal DIAGONAL[WIDTH] = {{-2, 0}, {1, 0}, {2, 0}, {1, 1}, {3, 0}, {4, 0}, {-1, 1}, {-3, 0},
+                                                 {-4, 0}, {1, 8}, {1, 3}, {1, 24}, {-1, 8}, {-1, 3}, {-1, 4}, {-1, 24}};
+};
+
+template <> struct InternalLayer<KoalaBear, true> {
+    static constexpr Diagonal DIAGONAL[WIDTH] = {{-2, 0},   {1, 0},    {2, 0},    {4, 0},    {8, 0},   {16, 0},
+                                                 {32, 0},   {64, 0},   {128, 0},  {256, 0},  {512, 0}, {1024, 0},
+                                                 {2048, 0}, {4096, 0}, {8192, 0}, {32768, 0}};
+};
+
+/// The constants in the forms that the two arithmetics want. They travel as kernel arguments, so an
+/// instruction reads them as operands.
 struct RoundConstants {
     /// Montgomery words minus p.
     i32 full[FULL_ROUNDS][WIDTH], partial[MAX_PARTIAL_ROUNDS];
-    /// Numbers plus 4p, as subnormals: those of the first round of each half, and the partial ones.
-    double opening[2][WIDTH], partial_double[MAX_PARTIAL_ROUNDS];
-    /// The next round's numbers, pulled back through the linear layer. Zero at the end of a half.
-    u32 next[FULL_ROUNDS][WIDTH];
+    /// Numbers: those of the partial rounds, scaled as `double.cuh` has the state, and of the next round.
+    u32 partial_numbers[MAX_PARTIAL_ROUNDS], reopening[WIDTH];
+    /// Each full round's numbers, pulled back through the linear layer. Zeros end each half.
+    u32 before[FULL_ROUNDS + 1][WIDTH];
 };
 
 template <class A> struct Poseidon2 {
@@ -46,37 +68,27 @@ template <class A> struct Poseidon2 {
     using T = typename A::Lane;
     T lanes[WIDTH];
 
+    /// A trip of the loop ends on the S-boxes, where a lane is smallest.
     DEVICE void permute(const RoundConstants &constants) {
-        external_layer();
-        NO_UNROLL for (u32 half = 0; half < 2; half++) {
-            if (half) A::partial_rounds(lanes, constants);
-            UNROLL for (u32 i = 0; i < WIDTH; i++) lanes[i] = A::open_half(lanes[i], constants, half, i);
-            NO_UNROLL for (u32 round = half * FULL_ROUNDS / 2; round < (half + 1) * FULL_ROUNDS / 2; round++) {
-                UNROLL for (u32 i = 0; i < WIDTH; i++) lanes[i] = A::full_sbox(lanes[i], constants, round, i);
-                external_layer();
+        auto sboxes = [&](u32 round) {
+            UNROLL for (u32 i = 0; i < WIDTH; i++) lanes[i] = A::full_sbox(lanes[i], constants, round, i);
+        };
+        UNROLL for (u32 i = 0; i < WIDTH; i++) lanes[i] = A::open(lanes[i], constants, i);
+        NO_UNROLL for (u32 half = 0, round = 0; half < 2; half++) {
+            if (half) {
+                A::external_layer(lanes);
+                A::partial_rounds(lanes, constants);
+                UNROLL for (u32 i = 0; i < WIDTH; i++) lanes[i] = A::reopen(lanes[i], constants, i);
+                sboxes(round++);
             }
+            NO_UNROLL for (; round < (half + 1) * FULL_ROUNDS / 2; round++) A::external_layer(lanes), sboxes(round);
         }
+        A::external_layer(lanes);
     }
 
     DEVICE Digest<F> digest() const {
         Digest<F> digest;
         UNROLL for (u32 i = 0; i < RATE; i++) digest[i] = A::store(lanes[i]);
         return digest;
-    }
-
-  private:
-    /// The circulant (2, 3, 1, 1) on each four lanes, then each lane gains the sum of its column.
-    DEVICE void external_layer() {
-        UNROLL for (u32 i = 0; i < WIDTH; i += 4) {
-            T a = lanes[i], b = lanes[i + 1], c = lanes[i + 2], d = lanes[i + 3];
-            T ab = A::add(a, b), cd = A::add(c, d), all = A::add(ab, cd), with_b = A::add(all, b),
-              with_d = A::add(all, d);
-            lanes[i] = A::add(with_b, ab), lanes[i + 1] = A::add_twice(with_b, c);
-            lanes[i + 2] = A::add(with_d, cd), lanes[i + 3] = A::add_twice(with_d, a);
-        }
-        UNROLL for (u32 j = 0; j < 4; j++) {
-            T column = A::add(A::add(lanes[j], lanes[j + 4]), A::add(lanes[j + 8], lanes[j + 12]));
-            UNROLL for (u32 i = j; i < WIDTH; i += 4) lanes[i] = A::add(lanes[i], column);
-        }
     }
 };

@@ -5,6 +5,8 @@
 
 template <class F> struct WarpPermutation {
     F full[FULL_ROUNDS][WIDTH], partial[MAX_PARTIAL_ROUNDS], diagonal[WIDTH];
+    /// The factor of the whole internal layer, whose diagonal starts with -2.
+    F scale;
 
     /// The whole warp must call.
     OUTLINED F permute(F x) const {
@@ -15,13 +17,13 @@ template <class F> struct WarpPermutation {
         x = external_layer(x);
         UNROLL for (u32 round = 0; round < FULL_ROUNDS / 2; round++) x = external_layer(sbox(x, own[round]));
         // Every lane follows word 0, so that its S-box runs beside the sum of the others.
-        static_assert(Design<F>::DIAGONAL[0].factor == -2 && Design<F>::DIAGONAL[0].shift == 0);
-        F first = from_lane(x, 0);
+        F first = from_lane(x, 0), common = scale;
         UNROLL for (u32 round = 0; round < Design<F>::PARTIAL_ROUNDS; round++) {
             F others = F::of_small_word_sum(warp_sum(0 < lane() && lane() < WIDTH ? x.word : 0));
             first = sbox(first, partial[round]);
             x = x * factor + (others + first);
             first = others - first;
+            if (common.word != F::one().word) x = x * common, first = first * common;
         }
         if (i == 0) x = first;
         UNROLL for (u32 round = FULL_ROUNDS / 2; round < FULL_ROUNDS; round++) x = external_layer(sbox(x, own[round]));
@@ -30,7 +32,7 @@ template <class F> struct WarpPermutation {
 
   private:
     static DEVICE F sbox(F x, F constant) {
-        return IntegerArithmetic<F>::seventh_power(x.word + (constant.word - F::P));
+        return IntegerArithmetic<F>::sbox(x.word + (constant.word - F::P));
     }
 
     static DEVICE F external_layer(F x) {

@@ -1,9 +1,11 @@
 #include "zerocheck/gkr.cuh"
 #include "zerocheck/leaves.cuh"
 #include "zerocheck/multilinear.cuh"
+#include "zerocheck/padded.cuh"
 #include "zerocheck/univariate.cuh"
 
 FIELD_KERNEL(FillLeaves)
+FIELD_KERNEL(ArrangeFractions)
 FIELD_KERNEL_VARIANT(SumPairs, 1)
 FIELD_KERNEL_VARIANT(SumPairs, 2)
 FIELD_KERNEL(BeginLayer)
@@ -20,3 +22,7 @@ SKIP_KERNEL(ExtendRuns)
 FIELD_KERNEL(SumUnivariate)
 FIELD_KERNEL(BindRuns)
 FIELD_KERNEL(SumMultilinear)
+
+FIELD_KERNEL(SumQuads)
+FIELD_KERNEL_VARIANT(FoldPadded, 0)
+FIELD_KERNEL_VARIANT(FoldPadded, 1)

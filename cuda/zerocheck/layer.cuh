@@ -50,6 +50,20 @@ template <class F> struct Layer {
     }
 };
 
+/// Lays out a caller's fractions: as NODES, or without `numerators` as the denominators of LEAVES.
+template <class F> struct ArrangeFractions {
+    static constexpr u32 THREADS = 256;
+    Span<const Ext<F>> numerators, denominators;
+    Span<Ext<F>> values;
+
+    DEVICE void run() const {
+        u64 i = thread_in_grid<THREADS>();
+        if (i >= denominators.size) return;
+        if (numerators.size) store_node(values, i, Fraction<F>{numerators[i], denominators[i]});
+        else values.set(swizzle(i), denominators[i]);
+    }
+};
+
 /// Adds the fractions of a layer in pairs.
 template <class F, u32 SOURCE> struct SumPairs {
     static constexpr u32 THREADS = 256;

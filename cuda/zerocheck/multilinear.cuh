@@ -25,7 +25,12 @@ template <class F> struct Line {
         return {table.from(point % 2), table.from(point && point % 2 == 0), job.rows, (point + 1) / 2};
     }
 
-    /// `degree` is the same for the whole warp, and above the point's number.
+    /// The number 1, which is the second row.
+    static DEVICE Line at_one(const MultilinearJob<F> &job, u32 pair) {
+        return {job.table.from(2 * pair + 1), job.table.from(2 * pair + 1), job.rows, 0};
+    }
+
+    /// `degree` is the same for the whole warp, and above the number of any point but the last.
     DEVICE Ext<F> input(u32 index, u32 degree) const {
         Ext<F> value = near[u64(index) * rows];
         if (degree == 1) return value;
@@ -38,7 +43,8 @@ template <class F> struct Line {
 
 /// For each unit and each of its points: Σ eq[y] * Σ weight * term, on the line through rows 2y and
 /// 2y + 1. Neighbouring lanes take the points of one pair, so that they share its loads. A tile of
-/// 32 pairs then takes one unit for each degree: `unit.point` is 256 * degree + that unit's number.
+/// 32 pairs then takes one unit for each point: `unit.point` is 256 * degree + that unit's number.
+/// There are as many points as the degree, and with 128 added to it, the number 1 as well.
 template <class F, class Evaluator> struct MultilinearSums {
     static constexpr u32 THREADS = Machine<F>::THREADS, BLOCKS = Evaluator::BLOCKS;
     Machine<F> machine;
@@ -47,13 +53,15 @@ template <class F, class Evaluator> struct MultilinearSums {
 
     DEVICE void run() const {
         machine.for_each_item(jobs, [&](const MultilinearJob<F> &job, Unit unit, u32 tile) {
-            u32 degree = unit.point / 256, first = unit.point % 256 * WARP;
-            u32 y = tile * WARP + (first + lane()) / degree, point = (first + lane()) % degree;
-            if (tile * WARP + first / degree >= job.eq.size) return;
+            u32 degree = unit.point / 256, points = degree + unit.point / 128 % 2, first = unit.point % 128 * WARP;
+            u32 y = tile * WARP + (first + lane()) / points, point = (first + lane()) % points;
+            if (tile * WARP + first / points >= job.eq.size) return;
             Ext<F> total = Ext<F>::zero();
-            if (y < job.eq.size)
-                total = Evaluator::sum_terms(machine, job, unit, Line<F>::through(job, y, point)) * job.eq[y];
-            NO_UNROLL for (u32 i = 0; i < degree; i++)
+            if (y < job.eq.size) {
+                Line<F> line = point < degree ? Line<F>::through(job, y, point) : Line<F>::at_one(job, y);
+                total = Evaluator::sum_terms(machine, job, unit, line) * job.eq[y];
+            }
+            NO_UNROLL for (u32 i = 0; i < points; i++)
                 warp_add(sums, job.first_sum + unit.sum + i, i == point ? total : Ext<F>::zero());
         });
     }

@@ -80,6 +80,10 @@ impl Cnf {
 pub fn encode(stream: &Stream, pir: PirSpans<'_>, roots: Span<'_, u32>) -> Result<Cnf> {
     let _phase = tracing::info_span!("encode").entered();
     check_sizes(pir, roots)?;
+    stream.reads(pir.node_type)?;
+    for &words in pir.words().into_iter().chain([&roots]) {
+        stream.reads(words)?;
+    }
     encode_within(stream, pir, roots, LIMITS)
 }
 

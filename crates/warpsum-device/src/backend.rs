@@ -1,14 +1,22 @@
 //! What a kind of device must provide. Everything above these traits is written once.
 
-use std::{any::Any, time::Duration};
+use std::{any::Any, ffi::c_void, time::Duration};
 
-use crate::{Library, Result, host::HostKernel};
+use crate::{Error, Library, Result, host::HostKernel};
 
 /// An address in a device's memory. Kernels see it as a pointer.
 pub(crate) type Address = u64;
 
 pub(crate) trait Backend: Send + Sync {
     fn queue(&self) -> Result<Box<dyn Queue>>;
+    /// As [`Stream::borrowed`](crate::Stream::borrowed).
+    unsafe fn borrow_queue(
+        &self,
+        _handle: *mut c_void,
+        _lender: Box<dyn Send + Sync>,
+    ) -> Result<Box<dyn Queue>> {
+        Err(Error::Shape("the host device cannot run on a CUDA stream".into()))
+    }
     /// Returns unused pool memory to the system.
     fn trim(&self) -> Result<()>;
     fn compiler(&self) -> Box<dyn Compiler>;
@@ -42,6 +50,9 @@ pub(crate) trait Queue: Send + Sync {
         arguments: *const u8,
         blocks: u32,
     ) -> Result<()>;
+    fn cuda_handle(&self) -> Option<*mut c_void> {
+        None
+    }
     fn record(&self) -> Result<Box<dyn Marker>>;
     /// Holds later work back until `marker` is reached.
     fn wait(&self, marker: &dyn Marker) -> Result<()>;

@@ -2,10 +2,10 @@ use std::{
     fmt,
     marker::PhantomData,
     ops::{Bound, RangeBounds},
-    sync::{Mutex, PoisonError},
+    sync::Arc,
 };
 
-use crate::{Plain, Result, Stream, backend::Address};
+use crate::{Plain, Result, Stream, backend::Address, home::Home};
 
 /// Items in a device's memory. Dropping it returns the memory to the pool in stream order, so work
 /// that is already queued may still use it.
@@ -17,10 +17,7 @@ pub struct Buffer<T> {
 
 /// Untyped, so that a buffer of spans need not be dropped before what they borrow.
 struct Allocation {
-    address: Address,
-    bytes: usize,
-    stream: Stream,
-    readers: Mutex<Vec<Stream>>,
+    home: Arc<Home>,
     /// Another library's handle on the memory, if it is not from the pool.
     lender: Option<Box<dyn Send + Sync>>,
 }
@@ -39,8 +36,8 @@ impl<T: Plain> Buffer<T> {
         len: usize,
         lender: Option<Box<dyn Send + Sync>>,
     ) -> Self {
-        let (bytes, stream, readers) = (len * size_of::<T>(), stream.clone(), Mutex::default());
-        let allocation = Allocation { address, bytes, stream, readers, lender };
+        let allocation =
+            Allocation { home: Home::open(stream, address, len * size_of::<T>()), lender };
         Self { allocation, len, items: PhantomData }
     }
 
@@ -56,12 +53,12 @@ impl<T: Plain> Buffer<T> {
 
     /// The stream that made this buffer.
     pub fn stream(&self) -> &Stream {
-        &self.allocation.stream
+        &self.home().stream
     }
 
     /// All items, for a kernel to read.
     pub fn span(&self) -> Span<'_, T> {
-        Span { address: self.allocation.address, len: self.len as u64, borrow: PhantomData }
+        Span { address: self.home().address, len: self.len as u64, borrow: PhantomData }
     }
 
     /// All items, for a kernel to write.
@@ -77,34 +74,29 @@ impl<T: Plain> Buffer<T> {
         self.stream().download(self.span())
     }
 
-    pub(crate) fn add_reader(&self, stream: &Stream) {
-        let mut readers = self.allocation.readers.lock().unwrap_or_else(PoisonError::into_inner);
-        if !readers.contains(stream) {
-            readers.push(stream.clone());
-        }
+    pub(crate) fn home(&self) -> &Home {
+        &self.allocation.home
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        for reader in self.readers.get_mut().unwrap_or_else(PoisonError::into_inner).iter() {
-            // This fails only on a broken device, which the next call on it reports.
-            _ = reader.record().and_then(|done| self.stream.wait(&done));
-        }
+        let Home { address, bytes, ref stream, .. } = *self.home;
+        self.home.close();
         if self.lender.is_some() {
             // The lender knows nothing of this stream's order.
-            _ = self.stream.synchronize();
+            _ = stream.synchronize();
         } else {
             // SAFETY: the allocation is this queue's own, and every span of it has ended.
-            unsafe { self.stream.queue().free(self.address, self.bytes.max(1)) };
+            unsafe { stream.queue().free(address, bytes.max(1)) };
         }
-        self.stream.device().release(self.bytes);
+        stream.device().release(bytes);
     }
 }
 
 impl<T> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} items on {}", self.len, self.allocation.stream.device())
+        write!(f, "{} items on {}", self.len, self.allocation.home.stream.device())
     }
 }
 
@@ -159,8 +151,13 @@ impl<'a, T: Plain> Span<'a, T> {
         Span { address: self.address, len, borrow: PhantomData }
     }
 
-    pub(crate) fn address(&self) -> Address {
+    /// The first item's address on its device, for another library to read in this stream's order.
+    pub fn address(&self) -> u64 {
         self.address
+    }
+
+    pub(crate) fn home(&self) -> Option<Arc<Home>> {
+        Home::of(self.address, self.bytes())
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -205,6 +202,10 @@ impl<'a, T: Plain> SpanMut<'a, T> {
     /// As [`Span::flatten`].
     pub fn flatten<U: Plain + 'static>(self) -> SpanMut<'a, U> {
         SpanMut(self.0.flatten(), PhantomData)
+    }
+
+    pub(crate) fn home(&self) -> Option<Arc<Home>> {
+        self.0.home()
     }
 
     /// Gives up the right to write.

@@ -140,6 +140,10 @@ impl Device {
         CompileJob::start(self.0.backend.compiler(), generate)
     }
 
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        &*self.0.backend
+    }
+
     /// Counts `bytes` against the budget if `allocate` then finds them.
     pub(crate) fn reserve<T>(
         &self,

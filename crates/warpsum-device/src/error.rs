@@ -50,6 +50,9 @@ pub enum Error {
         /// Where the buffer lives.
         owner: String,
     },
+    /// A stream was asked to write to a buffer that another stream made.
+    #[error("a buffer can be written only on the stream that made it")]
+    ForeignWrite,
     /// A kernel is missing, or Rust and CUDA disagree about it.
     #[error("kernel {name} {problem}")]
     Kernel {

@@ -23,6 +23,7 @@ mod compile;
 mod cuda;
 mod device;
 mod error;
+mod home;
 mod host;
 mod kernel;
 mod plain;

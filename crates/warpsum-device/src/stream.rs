@@ -1,5 +1,6 @@
 use std::{
     any::Any,
+    ffi::c_void,
     fmt,
     sync::{Arc, OnceLock},
     time::Duration,
@@ -38,6 +39,22 @@ impl Stream {
         GLOBAL.get_or_init(|| Device::open(DeviceChoice::from_env()?)?.stream()).clone()
     }
 
+    /// A stream that queues its work on another library's `CUstream` or `cudaStream_t`, in order
+    /// with that library's own. Dropping the last clone waits for it and then drops `lender`.
+    ///
+    /// # Safety
+    /// `handle` is a stream of the primary context of `device`, as the CUDA runtime's are, for as
+    /// long as `lender` lives. It is not the per-thread default stream.
+    pub unsafe fn borrowed(
+        device: &Device,
+        handle: *mut c_void,
+        lender: impl Send + Sync + 'static,
+    ) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let queue = unsafe { device.backend().borrow_queue(handle, Box::new(lender))? };
+        Ok(Self::new(device.clone(), queue))
+    }
+
     /// The device that this stream runs on.
     pub fn device(&self) -> &Device {
         &self.0.device
@@ -71,7 +88,8 @@ impl Stream {
     ///
     /// # Safety
     /// `address` is aligned to 16 bytes and holds `len` items on this stream's device for as long
-    /// as `lender` lives. All writes to them have finished, and no other code writes them again.
+    /// as `lender` lives. All writes to them have finished or are queued on this stream, and no
+    /// other code writes them again.
     pub unsafe fn borrow<T: Plain>(
         &self,
         address: u64,
@@ -84,7 +102,7 @@ impl Stream {
 
     /// Waits for all earlier work, then reads `span`.
     pub fn download<T: Plain + 'static>(&self, span: Span<'_, T>) -> Result<Vec<T>> {
-        let mut values = Vec::<T>::with_capacity(span.len());
+        let (span, mut values) = (self.reads(span)?, Vec::<T>::with_capacity(span.len()));
         // SAFETY: the span borrows a live buffer, the vector has room, and any bytes are a `Plain`.
         unsafe {
             self.queue().download(values.as_mut_ptr().cast(), span.address(), span.bytes())?;
@@ -95,7 +113,7 @@ impl Stream {
 
     /// Copies between two spans of one length.
     pub fn copy<T: Plain>(&self, to: SpanMut<'_, T>, from: Span<'_, T>) -> Result<()> {
-        let to = to.into_shared();
+        let (to, from) = (self.writes(to)?.into_shared(), self.reads(from)?);
         ensure_shape!(to.len() == from.len(), "cannot copy {} items to {}", from.len(), to.len());
         // SAFETY: both spans borrow live buffers, one of them exclusively.
         unsafe { self.queue().copy(to.address(), from.address(), from.bytes()) }
@@ -163,15 +181,23 @@ impl Stream {
     /// Lets this stream read a buffer that another stream made: later work here waits for the work
     /// queued there, and the buffer's memory is not reused until this stream is done with it.
     pub fn share<T: Plain>(&self, buffer: &Buffer<T>) -> Result<()> {
-        let owner = buffer.stream();
-        if self == owner {
-            return Ok(());
-        }
-        if self.device().info().choice != owner.device().info().choice {
-            return Err(Error::ForeignBuffer { owner: owner.device().to_string() });
-        }
-        buffer.add_reader(self);
-        self.wait(&owner.record()?)
+        buffer.home().add_reader(self)
+    }
+
+    /// [`share`](Self::share) for the buffer that a span is part of. A function that launches a
+    /// kernel on its caller's span calls this first.
+    pub fn reads<'a, T: Plain>(&self, span: Span<'a, T>) -> Result<Span<'a, T>> {
+        span.home().map_or(Ok(()), |home| home.add_reader(self)).map(|()| span)
+    }
+
+    /// As [`reads`](Self::reads), for a span to write. Only this stream's own buffers pass.
+    pub fn writes<'a, T: Plain>(&self, span: SpanMut<'a, T>) -> Result<SpanMut<'a, T>> {
+        span.home().map_or(Ok(()), |home| home.check_writer(self)).map(|()| span)
+    }
+
+    /// The `CUstream` behind this stream, for another library to queue work on. `None` on the host.
+    pub fn cuda_handle(&self) -> Option<*mut c_void> {
+        self.queue().cuda_handle()
     }
 
     /// Marks the end of the work queued so far.
@@ -187,6 +213,11 @@ impl Stream {
     /// Waits for all work queued so far.
     pub fn synchronize(&self) -> Result<()> {
         self.queue().synchronize()
+    }
+
+    pub(crate) fn has_lane(&self, lane: &Self) -> bool {
+        self == lane
+            || self.0.sides.iter().any(|side| matches!(side.get(), Some(Ok(side)) if side == lane))
     }
 
     pub(crate) fn queue(&self) -> &dyn Queue {

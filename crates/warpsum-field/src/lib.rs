@@ -3,6 +3,7 @@
 //!
 //! In every table of a multilinear polynomial, variable 0 is the lowest bit of the index.
 
+mod dft;
 mod matrix;
 pub mod multilinear;
 mod ntt;
@@ -11,15 +12,17 @@ mod sums;
 pub mod testing;
 pub mod univariate;
 
-use p3_baby_bear::BabyBear;
 use p3_field::{
     PrimeField32, TwoAdicField,
     extension::{BinomialExtensionField, BinomiallyExtendable},
 };
 use warpsum_device::Plain;
 
+pub use dft::Dft;
 pub use matrix::Matrix;
 pub use ntt::{Coefficients, Ntt};
+pub use p3_baby_bear::BabyBear;
+pub use p3_koala_bear::KoalaBear;
 pub use sums::Sums;
 
 warpsum_device::library!(warpsum_field_kernels);
@@ -32,6 +35,10 @@ pub trait DeviceField: PrimeField32 + TwoAdicField + BinomiallyExtendable<4> + P
 
 impl DeviceField for BabyBear {
     const NAME: &str = "BabyBear";
+}
+
+impl DeviceField for KoalaBear {
+    const NAME: &str = "KoalaBear";
 }
 
 /// The quartic extension, in which challenges are drawn.

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use warpsum_device::{Buffer, Grid, Result, Span, SpanMut, Stream, ensure_shape, kernel};
+use warpsum_device::{Buffer, Grid, Plain, Result, Span, SpanMut, Stream, ensure_shape, kernel};
 
 use crate::DeviceField;
 
@@ -14,9 +14,21 @@ kernel! {
         column_stride: u64,
         spacing: u64,
     }
+
+    unsafe struct ReverseRows<'a, F: DeviceField> {
+        input: Span<'a, F>,
+        output: SpanMut<'a, F>,
+        low_powers: Span<'a, F>,
+        high_powers: Span<'a, F>,
+        log_height: u64,
+    }
 }
 
-/// A column-major matrix on a device. It never changes, and clones share its memory.
+/// `ReverseRows` moves this many values in a block, and splits a row's number here.
+const REVERSED_TILE: usize = 1 << 12;
+
+/// A column-major matrix on a device, over a field or its extension. It never changes, and clones
+/// share its memory.
 #[derive(Clone, Debug)]
 pub struct Matrix<F> {
     values: Arc<Buffer<F>>,
@@ -24,7 +36,7 @@ pub struct Matrix<F> {
     width: usize,
 }
 
-impl<F: DeviceField> Matrix<F> {
+impl<F: Plain + 'static> Matrix<F> {
     /// Reads `values` as `width` columns of `height` rows.
     pub fn new(values: Buffer<F>, height: usize, width: usize) -> Result<Self> {
         let len = values.len();
@@ -43,10 +55,81 @@ impl<F: DeviceField> Matrix<F> {
         Self::new(stream.upload(values)?, height, width)
     }
 
+    /// The number of rows.
+    pub fn height(&self) -> usize {
+        self.height
+    }
+
+    /// The number of columns.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// The values, column after column, for the stream that made them.
+    pub fn span(&self) -> Span<'_, F> {
+        self.values.span()
+    }
+
+    /// The values, column after column, for any stream of the same device.
+    pub fn share(&self, stream: &Stream) -> Result<Span<'_, F>> {
+        stream.share(&self.values).map(|()| self.span())
+    }
+
+    /// Downloads the values, column after column.
+    pub fn to_columns(&self) -> Result<Vec<F>> {
+        self.values.to_vec()
+    }
+}
+
+impl<F: DeviceField> Matrix<F> {
     /// Uploads values that lie row after row, and transposes them on the device.
     pub fn from_rows(stream: &Stream, values: &[F], height: usize, width: usize) -> Result<Self> {
         let rows = Self::from_columns(stream, values, height, width)?;
         rows.gather(stream, stream.alloc(values.len())?, [width, 1], 1)
+    }
+
+    /// Downloads the values, row after row.
+    pub fn to_rows(&self, stream: &Stream) -> Result<Vec<F>> {
+        let columns_as_rows = Self { height: self.width, width: self.height, ..self.clone() };
+        let rows = stream.alloc(self.values.len())?;
+        columns_as_rows.gather(stream, rows, [self.height, 1], 1)?.to_columns()
+    }
+
+    /// Moves each row to the place that has its number's bits in reverse order.
+    pub fn bit_reversed(&self, stream: &Stream) -> Result<Self> {
+        self.reverse(stream, Span::EMPTY, Span::EMPTY)
+    }
+
+    /// [`bit_reversed`](Self::bit_reversed), and then row i times `first` · `ratio`ⁱ.
+    pub(crate) fn bit_reversed_times(&self, stream: &Stream, first: F, ratio: F) -> Result<Self> {
+        let low = stream
+            .upload(&ratio.shifted_powers(first).collect_n(self.height.min(REVERSED_TILE)))?;
+        let step = ratio.exp_u64(REVERSED_TILE as u64);
+        let high = stream.upload(&step.powers().collect_n(self.height.div_ceil(REVERSED_TILE)))?;
+        self.reverse(stream, low.span(), high.span())
+    }
+
+    fn reverse(
+        &self,
+        stream: &Stream,
+        low_powers: Span<'_, F>,
+        high_powers: Span<'_, F>,
+    ) -> Result<Self> {
+        let height = self.height;
+        ensure_shape!(
+            height.is_power_of_two() && height < 1 << 32,
+            "{height} rows cannot be put in bit-reversed order"
+        );
+        let mut output = stream.alloc(self.values.len())?;
+        let kernel = ReverseRows {
+            input: self.share(stream)?,
+            output: output.span_mut(),
+            low_powers,
+            high_powers,
+            log_height: height.ilog2().into(),
+        };
+        stream.launch(&kernel, Grid::Blocks(self.values.len().div_ceil(REVERSED_TILE)))?;
+        Self::new(output, height, self.width)
     }
 
     /// A matrix `spacing` times as tall, with zeros after each row of this one.
@@ -73,31 +156,6 @@ impl<F: DeviceField> Matrix<F> {
             spacing: spacing as u64,
         };
         stream.launch(&kernel, Grid::Threads(self.height * self.width.div_ceil(32)))?;
-        Self::new(output, self.height * spacing, self.width)
-    }
-
-    /// The number of rows.
-    pub fn height(&self) -> usize {
-        self.height
-    }
-
-    /// The number of columns.
-    pub fn width(&self) -> usize {
-        self.width
-    }
-
-    /// The values, column after column, for the stream that made them.
-    pub fn span(&self) -> Span<'_, F> {
-        self.values.span()
-    }
-
-    /// The values, column after column, for any stream of the same device.
-    pub fn share(&self, stream: &Stream) -> Result<Span<'_, F>> {
-        stream.share(&self.values).map(|()| self.span())
-    }
-
-    /// Downloads the values, column after column.
-    pub fn to_columns(&self) -> Result<Vec<F>> {
-        self.values.to_vec()
+        Self::new(output, self.height.saturating_mul(spacing), self.width)
     }
 }

@@ -84,6 +84,7 @@ impl<F: DeviceField> EqSuffixes<F> {
     pub fn of_device_point(stream: &Stream, point: Span<'_, Ext<F>>) -> Result<Self> {
         let mut tables = stream.alloc(2 * table_len(point.len())?)?;
         let grid = Grid::Threads(tables.len());
+        let point = stream.reads(point)?;
         stream.launch(&FillEqSuffixes { point, tables: tables.span_mut() }, grid)?;
         Ok(Self(tables))
     }
@@ -105,7 +106,7 @@ pub fn fold<F: DeviceField>(
 ) -> Result<Buffer<Ext<F>>> {
     ensure_shape!(tables.len().is_multiple_of(2), "cannot fold a table of {}", tables.len());
     let mut folded = stream.alloc(tables.len() / 2)?;
-    let kernel = Fold { input: tables, output: folded.span_mut(), r };
+    let kernel = Fold { input: stream.reads(tables)?, output: folded.span_mut(), r };
     stream.launch(&kernel, Grid::Threads(tables.len() / 2))?;
     Ok(folded)
 }

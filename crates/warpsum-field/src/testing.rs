@@ -45,3 +45,18 @@ impl Inputs {
 pub fn extremes<F: DeviceField>() -> [F; 3] {
     [F::ZERO, F::NEG_ONE, F::NEG_ONE.div_2exp_u64(32)]
 }
+
+/// Makes each of these functions, generic over the field, a test for every field.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! for_each_field {
+    ($($test:ident),* $(,)?) => {
+        $crate::for_each_field!(baby_bear: BabyBear; $($test)*);
+        $crate::for_each_field!(koala_bear: KoalaBear; $($test)*);
+    };
+    ($module:ident: $field:ident; $($test:ident)*) => {
+        mod $module {
+            $(#[test] fn $test() -> impl ::std::process::Termination { super::$test::<$crate::$field>() })*
+        }
+    };
+}

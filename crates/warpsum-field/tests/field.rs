@@ -2,28 +2,22 @@
 
 use p3_dft::{Radix2DitParallel, TwoAdicSubgroupDft};
 use p3_field::{BasedVectorSpace, PrimeCharacteristicRing};
-use p3_matrix::{Matrix as _, dense::RowMajorMatrix};
+use p3_matrix::{Matrix as _, bitrev::BitReversedMatrixView, dense::RowMajorMatrix};
 use p3_util::reverse_slice_index_bits;
 use warpsum_device::{Error, Result, Stream};
 use warpsum_field::{
-    Coefficients, DeviceField, Ext, Matrix, Ntt,
+    Coefficients, DeviceField, Dft, Ext, Matrix, Ntt,
     multilinear::{EqSuffixes, eq_at_index, eq_table, fold, product_table},
     testing::{Inputs, extremes},
     univariate::{LagrangeBasis, dot, evaluate, subgroup_weights},
 };
 
-macro_rules! suite {
-    ($($test:ident),* $(,)?) => {
-        mod baby_bear {
-            $(#[test] fn $test() -> super::Result<()> { super::$test::<p3_baby_bear::BabyBear>() })*
-        }
-    };
-}
-
-suite!(
+warpsum_field::for_each_field!(
     codewords_equal_plonky3s_for_every_plan_of_passes,
     an_extension_polynomial_encodes_as_its_four_coefficient_columns,
     encoding_refuses_sizes_that_do_not_fit,
+    the_dft_equals_plonky3s_in_both_directions_and_on_cosets,
+    rows_are_bit_reversed_on_both_sides_of_the_tile,
     rows_are_transposed_and_spaced_at_odd_sizes,
     eq_tables_equal_the_product_formula,
     a_product_table_of_squares_holds_powers,
@@ -85,11 +79,49 @@ fn encoding_refuses_sizes_that_do_not_fit<F: DeviceField>() -> Result<()> {
     Ok(())
 }
 
+fn the_dft_equals_plonky3s_in_both_directions_and_on_cosets<F: DeviceField>() {
+    let (ours, theirs, mut inputs) =
+        (Dft::<F>::default(), Radix2DitParallel::default(), Inputs::new(8));
+    for (log_height, width, added_bits) in
+        [(0, 3, 2), (1, 1, 0), (5, 37, 1), (12, 2, 3), (15, 3, 1), (4, 2, 1)]
+    {
+        let matrix = RowMajorMatrix::new(inputs.elements::<F>(width << log_height), width);
+        let (input, shift) = (|| matrix.clone(), F::GENERATOR);
+        let rows = |matrix: BitReversedMatrixView<_>| matrix.to_row_major_matrix();
+        assert!(
+            rows(ours.coset_dft_batch(input(), shift))
+                == rows(theirs.coset_dft_batch(input(), shift))
+        );
+        assert!(ours.idft_batch(input()) == theirs.idft_batch(input()));
+        assert!(ours.coset_idft_batch(input(), shift) == theirs.coset_idft_batch(input(), shift));
+        let extended = rows(theirs.coset_lde_batch(input(), added_bits, shift));
+        assert!(
+            rows(ours.coset_lde_batch(input(), added_bits, shift)) == extended,
+            "2^{log_height}"
+        );
+    }
+}
+
+fn rows_are_bit_reversed_on_both_sides_of_the_tile<F: DeviceField>() -> Result<()> {
+    let (stream, mut inputs) = (Stream::global()?, Inputs::new(9));
+    for log_height in [0, 3, 11, 12, 13, 17] {
+        let mut values = inputs.elements::<F>(3 << log_height);
+        let matrix = Matrix::from_columns(&stream, &values, 1 << log_height, 3)?;
+        values.chunks_mut(1 << log_height).for_each(reverse_slice_index_bits);
+        assert!(matrix.bit_reversed(&stream)?.to_columns()? == values, "2^{log_height}");
+    }
+    let odd = Matrix::<F>::new(stream.zeros(6)?, 6, 1)?;
+    assert!(matches!(odd.bit_reversed(&stream), Err(Error::Shape(_))));
+    assert!(matches!(Ntt::new(&stream, 5)?.extend(&odd, 1, F::ONE), Err(Error::Shape(_))));
+    Ok(())
+}
+
 fn rows_are_transposed_and_spaced_at_odd_sizes<F: DeviceField>() -> Result<()> {
     let (stream, mut inputs) = (Stream::global()?, Inputs::new(3));
     for (height, width) in [(1, 1), (1, 77), (1025, 1), (37, 33), (300, 65)] {
         let rows = RowMajorMatrix::new(inputs.elements::<F>(height * width), width);
         let matrix = Matrix::from_rows(&stream, &rows.values, rows.height(), width)?;
+        assert_eq!(matrix.to_rows(&stream)?, rows.values);
         let columns = rows.transpose().values;
         assert_eq!(matrix.to_columns()?, columns);
         let spaced: Vec<F> = columns.iter().flat_map(|&x| [x, F::ZERO, F::ZERO]).collect();

@@ -4,9 +4,8 @@
 use std::{arch::x86_64::__m256i, array};
 
 use pulp::{NullaryFnOnce, cast, x86::V3};
-use warpsum_field::DeviceField;
 
-use crate::{RoundConstants, WIDTH};
+use crate::{HashField, RoundConstants, WIDTH, design::InternalLayer};
 
 /// Eight Montgomery words, each in [0, p).
 type Words = __m256i;
@@ -18,6 +17,9 @@ pub(crate) struct Avx2Permutation {
     partial: Vec<Words>,
     terminal: [State; 4],
     diagonal: State,
+    /// The factor of the whole internal layer, unless it is one.
+    scale: Option<Words>,
+    cubes: bool,
     p: Words,
     /// 1 / p modulo 2³².
     p_inverse: Words,
@@ -27,9 +29,9 @@ pub(crate) struct Avx2Permutation {
 
 impl Avx2Permutation {
     /// `None` on a processor without AVX2.
-    pub(crate) fn new<F: DeviceField>(
+    pub(crate) fn new<F: HashField>(
         constants: &RoundConstants<F>,
-        diagonal: [F; WIDTH],
+        layer: InternalLayer<F>,
     ) -> Option<Self> {
         let word = |x: F| x.mul_2exp_u64(32).as_canonical_u32();
         let (words, splat) = (|x: [F; WIDTH]| cast(x.map(word)), |x: u32| cast([x; 8]));
@@ -38,7 +40,9 @@ impl Avx2Permutation {
             initial: constants.initial.map(words),
             partial: constants.partial.iter().map(|&x| splat(word(x))).collect(),
             terminal: constants.terminal.map(words),
-            diagonal: words(diagonal),
+            diagonal: words(layer.diagonal),
+            scale: layer.is_sp1().then(|| splat(word(layer.scale))),
+            cubes: F::DEGREE == 3,
             p: splat(F::ORDER_U32),
             // As p = 1 + k · 2¹⁶, which `cuda/field/monty.cuh` asserts.
             p_inverse: splat(2u32.wrapping_sub(F::ORDER_U32)),
@@ -46,7 +50,7 @@ impl Avx2Permutation {
         })
     }
 
-    pub(crate) fn permute<F: DeviceField>(&self, state: &mut [F; WIDTH]) {
+    pub(crate) fn permute<F: HashField>(&self, state: &mut [F; WIDTH]) {
         let numbers = cast(array::from_fn::<_, WIDTH, _>(|i| state[i].as_canonical_u32()));
         let numbers: [u32; WIDTH] = cast(self.simd.vectorize(Permute(self, numbers)));
         *state = numbers.map(F::from_u32);
@@ -93,8 +97,12 @@ impl Avx2Permutation {
             let sum = self.add(others, first);
             low = self.add(self.mul(low, self.diagonal[0]), sum);
             high = self.add(self.mul(high, self.diagonal[1]), sum);
-            // The diagonal starts with −2, which `cuda/hash/warp.cuh` asserts.
+            // The diagonal starts with −2.
             first = self.non_negative(avx2._mm256_sub_epi32(others, first));
+            if let Some(scale) = self.scale {
+                (first, low, high) =
+                    (self.mul(first, scale), self.mul(low, scale), self.mul(high, scale));
+            }
         }
         [avx2._mm256_blend_epi32::<1>(low, first), high]
     }
@@ -136,7 +144,8 @@ impl Avx2Permutation {
     fn sbox(&self, x: Words, constant: Words) -> Words {
         let x = self.add(x, constant);
         let square = self.mul(x, x);
-        self.mul(self.mul(square, x), self.mul(square, square))
+        let cube = self.mul(square, x);
+        if self.cubes { cube } else { self.mul(cube, self.mul(square, square)) }
     }
 
     #[inline(always)]

@@ -2,13 +2,20 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+mod batch_tree;
+mod design;
+mod layers;
 mod merkle;
+mod mmcs;
 mod poseidon2;
 mod round_constants;
 mod transcript;
 
+pub use batch_tree::BatchTree;
+pub use design::HashField;
 pub use merkle::{MerkleTree, Opening, Openings};
-pub use poseidon2::{Arithmetic, HashField, Poseidon2};
+pub use mmcs::Mmcs;
+pub use poseidon2::{Arithmetic, Poseidon2};
 pub use round_constants::RoundConstants;
 pub use transcript::{DeviceTranscript, StreamTranscript, Transcript};
 

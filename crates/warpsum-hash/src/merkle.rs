@@ -1,30 +1,16 @@
 use std::slice::ChunksExact;
 
-use warpsum_device::{Buffer, Grid, Result, Span, SpanMut, Stream, ensure_shape, kernel};
+use p3_field::ExtensionField;
+use warpsum_device::{Buffer, Grid, Plain, Result, Span, SpanMut, Stream, ensure_shape, kernel};
 use warpsum_field::{DeviceField, Matrix};
 
 use crate::{
-    Digest, HashField, Poseidon2, RATE,
-    round_constants::{KernelConstants, WarpPermutation},
+    Digest, HashField, Poseidon2, RATE, layers::row_words, round_constants::WarpPermutation,
 };
 
 const LEVELS_PER_BLOCK: u32 = 6;
 
 kernel! {
-    unsafe struct HashRows<'a, F: DeviceField> {
-        constants: KernelConstants,
-        matrix: Span<'a, F>,
-        digests: SpanMut<'a, Digest<F>>,
-        width: u64,
-    }
-
-    unsafe struct CompressPairs<'a, F: DeviceField> {
-        constants: KernelConstants,
-        children: Span<'a, Digest<F>>,
-        parents: SpanMut<'a, Digest<F>>,
-        stride: u64,
-    }
-
     unsafe struct CompressLevels<'a, F: DeviceField> {
         permutation: Span<'a, WarpPermutation<F>>,
         nodes: SpanMut<'a, Digest<F>>,
@@ -37,44 +23,19 @@ kernel! {
         queries: Span<'a, u32>,
         openings: SpanMut<'a, F>,
         width: u32,
+        entry_words: u32,
         log_group: u32,
         depth: u32,
     }
 }
 
 impl<F: HashField> Poseidon2<F> {
-    /// Hashes each row with a sponge that overwrites its rate and does not pad.
-    pub fn hash_rows(&self, stream: &Stream, matrix: &Matrix<F>) -> Result<Buffer<Digest<F>>> {
-        let mut digests = stream.alloc(matrix.height())?;
-        let kernel = HashRows {
-            constants: self.kernel_constants(),
-            matrix: matrix.share(stream)?,
-            digests: digests.span_mut(),
-            width: matrix.width() as u64,
-        };
-        stream.launch_variant(&kernel, self.variant(stream), Grid::Threads(matrix.height()))?;
-        Ok(digests)
-    }
-
-    /// Compresses each digest with the one `stride` after it.
-    fn compress_pairs(
-        &self,
-        stream: &Stream,
-        children: Span<'_, Digest<F>>,
-        parents: SpanMut<'_, Digest<F>>,
-        stride: usize,
-    ) -> Result<()> {
-        let (constants, grid) = (self.kernel_constants(), Grid::Threads(parents.len()));
-        let kernel = CompressPairs { constants, children, parents, stride: stride as u64 };
-        stream.launch_variant(&kernel, self.variant(stream), grid)
-    }
-
     /// Fills each level of `nodes` from the one below it.
     fn fill_levels(&self, stream: &Stream, nodes: &mut Buffer<Digest<F>>) -> Result<()> {
         let mut size = nodes.len() / 2;
         while size > stream.device().info().resident_warps {
             let (above, below) = nodes.span_mut().split_at(size);
-            self.compress_pairs(
+            self.compress_into(
                 stream,
                 below.into_shared().slice(..size),
                 above.slice(size / 2..),
@@ -97,26 +58,26 @@ impl<F: HashField> Poseidon2<F> {
     }
 }
 
-/// A Merkle tree over the rows of a codeword.
+/// A Merkle tree over the rows of a codeword, whose entries are in `F` or its extension.
 ///
 /// With n leaves, leaf i is the root of a small tree over the hashes of rows i, i + n, i + 2n, …,
 /// which a query opens together. Those small trees are not kept.
 #[derive(Debug)]
-pub struct MerkleTree<F> {
-    rows: Matrix<F>,
+pub struct MerkleTree<F, E = F> {
+    rows: Matrix<E>,
     /// The level of n nodes starts at n, in bit-reversed order as the rows are.
     nodes: Buffer<Digest<F>>,
     log_group: u32,
     root: Digest<F>,
 }
 
-impl<F: HashField> MerkleTree<F> {
+impl<F: HashField, E: ExtensionField<F> + Plain> MerkleTree<F, E> {
     /// Commits to `rows`, which lie in bit-reversed order as [`Ntt`](warpsum_field::Ntt) leaves
-    /// them. Each leaf covers 2^`log_group` rows.
+    /// them, or [`Matrix::bit_reversed`]. Each leaf covers 2^`log_group` rows.
     pub fn new(
         stream: &Stream,
         poseidon2: &Poseidon2<F>,
-        rows: Matrix<F>,
+        rows: Matrix<E>,
         log_group: usize,
     ) -> Result<Self> {
         let height = rows.height();
@@ -126,14 +87,7 @@ impl<F: HashField> MerkleTree<F> {
         );
         let mut digests = poseidon2.hash_rows(stream, &rows)?;
         for log_stride in (0..log_group).rev() {
-            let mut parents = stream.alloc(digests.len() / 2)?;
-            poseidon2.compress_pairs(
-                stream,
-                digests.span(),
-                parents.span_mut(),
-                1 << log_stride,
-            )?;
-            digests = parents;
+            digests = poseidon2.compress_strided(stream, digests.span(), 1 << log_stride)?;
         }
 
         let leaves = digests.len();
@@ -159,25 +113,26 @@ impl<F: HashField> MerkleTree<F> {
         let leaves = self.leaves();
         let last = queries.iter().max().map_or(0, |&leaf| leaf as usize);
         ensure_shape!(last < leaves, "a tree of {leaves} leaves has no leaf {last}");
-        let (width, depth) = (self.rows.width(), leaves.ilog2());
+        let ([entry_words, width], depth) = (row_words(&self.rows)?, leaves.ilog2());
         ensure_shape!(width > 0, "a matrix with no columns cannot be opened");
-        let (row_words, path_words) = (width << self.log_group, depth as usize * RATE);
+        let (row_words, path_words) = ((width as usize) << self.log_group, depth as usize * RATE);
 
         stream.share(&self.nodes)?;
         let queries = stream.upload(queries)?;
-        let mut openings = stream.alloc(queries.len() * (row_words + path_words))?;
+        let mut openings = stream.alloc(queries.len().saturating_mul(row_words + path_words))?;
         let grid = Grid::Threads(openings.len());
         let kernel = GatherOpenings {
-            matrix: self.rows.share(stream)?,
+            matrix: self.rows.share(stream)?.flatten(),
             nodes: self.nodes.span(),
             queries: queries.span(),
             openings: openings.span_mut(),
-            width: width as u32,
+            width,
+            entry_words,
             log_group: self.log_group,
             depth,
         };
         stream.launch(&kernel, grid)?;
-        Ok(Openings { words: openings.to_vec()?, width, row_words, path_words })
+        Ok(Openings { words: openings.to_vec()?, width: width as usize, row_words, path_words })
     }
 }
 
@@ -193,7 +148,7 @@ pub struct Openings<F> {
 /// The answer to one query.
 #[derive(Clone, Debug)]
 pub struct Opening<'a, F> {
-    /// The leaf's rows, in the codeword's natural order.
+    /// The leaf's rows, in the codeword's natural order. An entry in the extension is its coefficients.
     pub rows: ChunksExact<'a, F>,
     /// The siblings, from the leaf up.
     pub path: &'a [Digest<F>],

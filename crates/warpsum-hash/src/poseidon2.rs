@@ -1,46 +1,14 @@
-use std::{array, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
 
-use p3_baby_bear::{self as baby_bear, BabyBear};
-use p3_poseidon2::{ExternalLayerConstants, GenericPoseidon2LinearLayers};
-use p3_symmetric::Permutation;
+use p3_symmetric::{CryptographicPermutation, Permutation};
 use warpsum_device::{Result, Stream, ensure_shape};
-use warpsum_field::DeviceField;
+use warpsum_field::KoalaBear;
 
 use crate::{
-    RoundConstants, WIDTH,
+    HashField, RoundConstants, WIDTH,
+    design::InternalLayer,
     round_constants::{KernelConstants, WarpPermutation},
 };
-
-/// A field with a Poseidon2 design in `cuda/hash/poseidon2.cuh`.
-pub trait HashField: DeviceField {
-    /// Plonky3's permutation, for the host.
-    type Permutation: Permutation<[Self; WIDTH]> + Send + Sync;
-    /// Plonky3's linear layers.
-    type Layers: GenericPoseidon2LinearLayers<WIDTH>;
-
-    /// The constants that Plonky3 publishes.
-    fn standard_constants() -> RoundConstants<Self>;
-    /// The host's permutation with these constants.
-    fn permutation(constants: &RoundConstants<Self>) -> Self::Permutation;
-}
-
-impl HashField for BabyBear {
-    type Permutation = baby_bear::Poseidon2BabyBear<WIDTH>;
-    type Layers = baby_bear::GenericPoseidon2LinearLayersBabyBear;
-
-    fn standard_constants() -> RoundConstants<Self> {
-        RoundConstants {
-            initial: baby_bear::BABYBEAR_POSEIDON2_RC_16_EXTERNAL_INITIAL,
-            partial: baby_bear::BABYBEAR_POSEIDON2_RC_16_INTERNAL.to_vec(),
-            terminal: baby_bear::BABYBEAR_POSEIDON2_RC_16_EXTERNAL_FINAL,
-        }
-    }
-
-    fn permutation(constants: &RoundConstants<Self>) -> Self::Permutation {
-        let full = ExternalLayerConstants::new(constants.initial.into(), constants.terminal.into());
-        Self::Permutation::new(full, constants.partial.clone())
-    }
-}
 
 /// Which of a GPU's pipes the kernels compute on. Both give the same digests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,33 +27,47 @@ pub struct Poseidon2<F: HashField> {
 }
 
 struct Shared<F: HashField> {
-    permutation: F::Permutation,
+    constants: RoundConstants<F>,
+    layer: InternalLayer<F>,
     #[cfg(target_arch = "x86_64")]
     avx2: Option<crate::avx2::Avx2Permutation>,
     for_warps: WarpPermutation<F>,
     for_kernels: KernelConstants,
 }
 
+impl Poseidon2<KoalaBear> {
+    /// The permutation with SP1's internal layer and the caller's round constants. SP1's own are in
+    /// `slop-koala-bear`.
+    pub fn with_sp1_layer(constants: RoundConstants<KoalaBear>) -> Result<Self> {
+        Self::checked(constants, InternalLayer::sp1())
+    }
+}
+
 impl<F: HashField> Poseidon2<F> {
-    /// The permutation with the caller's round constants.
+    /// Plonky3's permutation with the caller's round constants.
     pub fn new(constants: RoundConstants<F>) -> Result<Self> {
+        Self::checked(constants, InternalLayer::plonky3())
+    }
+
+    /// Plonky3's permutation with its own constants.
+    pub fn standard() -> Self {
+        Self::of(F::standard_constants(), InternalLayer::plonky3())
+    }
+
+    fn checked(constants: RoundConstants<F>, layer: InternalLayer<F>) -> Result<Self> {
         let (given, rounds) = (constants.partial.len(), F::standard_constants().partial.len());
         ensure_shape!(given == rounds, "{} has {rounds} partial rounds, not {given}", F::NAME);
-        Ok(Self::with_constants(constants))
+        Ok(Self::of(constants, layer))
     }
 
-    /// The permutation with Plonky3's constants.
-    pub fn standard() -> Self {
-        Self::with_constants(F::standard_constants())
-    }
-
-    fn with_constants(constants: RoundConstants<F>) -> Self {
+    fn of(constants: RoundConstants<F>, layer: InternalLayer<F>) -> Self {
         let shared = Shared {
-            permutation: F::permutation(&constants),
             #[cfg(target_arch = "x86_64")]
-            avx2: crate::avx2::Avx2Permutation::new(&constants, Self::diagonal()),
-            for_warps: constants.for_warps(Self::diagonal()),
-            for_kernels: constants.for_kernels(),
+            avx2: crate::avx2::Avx2Permutation::new(&constants, layer),
+            for_warps: constants.for_warps(layer),
+            for_kernels: constants.for_kernels(layer),
+            constants,
+            layer,
         };
         Self { shared: Arc::new(shared), arithmetic: None }
     }
@@ -102,7 +84,7 @@ impl<F: HashField> Poseidon2<F> {
         if let Some(avx2) = &self.shared.avx2 {
             return avx2.permute(state);
         }
-        self.shared.permutation.permute_mut(state);
+        self.shared.layer.permute(&self.shared.constants, state);
     }
 
     pub(crate) fn for_warps(&self) -> WarpPermutation<F> {
@@ -113,21 +95,21 @@ impl<F: HashField> Poseidon2<F> {
         self.shared.for_kernels
     }
 
-    /// The internal layer is this diagonal plus a matrix of ones.
-    fn diagonal() -> [F; WIDTH] {
-        array::from_fn(|i| {
-            let mut unit = array::from_fn(|j| F::from_bool(i == j));
-            F::Layers::internal_linear_layer(&mut unit);
-            unit[i] - F::ONE
-        })
-    }
-
+    /// See `cuda/hash/arithmetic.cuh`.
     pub(crate) fn variant(&self, stream: &Stream) -> usize {
         let fast_fp64 = stream.device().info().gpu.as_ref().is_some_and(|gpu| gpu.fast_fp64);
         let faster = if fast_fp64 { Arithmetic::Double } else { Arithmetic::Integer };
-        self.arithmetic.unwrap_or(faster) as usize
+        self.arithmetic.unwrap_or(faster) as usize + 2 * usize::from(self.shared.layer.is_sp1())
     }
 }
+
+impl<F: HashField> Permutation<[F; WIDTH]> for Poseidon2<F> {
+    fn permute_mut(&self, state: &mut [F; WIDTH]) {
+        Self::permute(self, state);
+    }
+}
+
+impl<F: HashField> CryptographicPermutation<[F; WIDTH]> for Poseidon2<F> {}
 
 impl<F: HashField> fmt::Debug for Poseidon2<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -3,7 +3,7 @@ use std::array;
 use warpsum_device::plain;
 use warpsum_field::DeviceField;
 
-use crate::WIDTH;
+use crate::{WIDTH, design::InternalLayer};
 
 const FULL_ROUNDS: usize = 8;
 const MAX_PARTIAL_ROUNDS: usize = 20;
@@ -24,9 +24,9 @@ plain! {
     pub(crate) struct KernelConstants {
         full: [[i32; WIDTH]; FULL_ROUNDS],
         partial: [i32; MAX_PARTIAL_ROUNDS],
-        opening: [[f64; WIDTH]; 2],
-        partial_double: [f64; MAX_PARTIAL_ROUNDS],
-        next: [[u32; WIDTH]; FULL_ROUNDS],
+        partial_numbers: [u32; MAX_PARTIAL_ROUNDS],
+        reopening: [u32; WIDTH],
+        before: [[u32; WIDTH]; FULL_ROUNDS + 1],
     }
 }
 
@@ -36,6 +36,7 @@ plain! {
         full: [[F; WIDTH]; FULL_ROUNDS],
         partial: [F; MAX_PARTIAL_ROUNDS],
         diagonal: [F; WIDTH],
+        scale: F,
     }
 }
 
@@ -49,25 +50,28 @@ impl<F: DeviceField> RoundConstants<F> {
         array::from_fn(|round| self.partial.get(round).copied().unwrap_or_default())
     }
 
-    pub(crate) fn for_warps(&self, diagonal: [F; WIDTH]) -> WarpPermutation<F> {
-        WarpPermutation { full: self.full(), partial: self.padded_partial(), diagonal }
+    pub(crate) fn for_warps(&self, layer: InternalLayer<F>) -> WarpPermutation<F> {
+        let InternalLayer { diagonal, scale } = layer;
+        WarpPermutation { full: self.full(), partial: self.padded_partial(), diagonal, scale }
     }
 
-    pub(crate) fn for_kernels(&self) -> KernelConstants {
-        let p = F::ORDER_U32;
-        let word_minus_p = |x: F| x.mul_2exp_u64(32).as_canonical_u32().wrapping_sub(p) as i32;
-        let subnormal = |x: F| f64::from_bits(x.as_canonical_u64() + 4 * u64::from(p));
-        let full = self.full();
-        let next = |round: usize| match (round + 1) % (FULL_ROUNDS / 2) {
-            0 => [0; WIDTH],
-            _ => undo_external_layer(full[round + 1]).map(|x| x.as_canonical_u32()),
+    pub(crate) fn for_kernels(&self, layer: InternalLayer<F>) -> KernelConstants {
+        let word_minus_p =
+            |x: F| x.mul_2exp_u64(32).as_canonical_u32().wrapping_sub(F::ORDER_U32) as i32;
+        let number = |x: F| x.as_canonical_u32();
+        let (full, partial) = (self.full(), self.padded_partial());
+        let before = |round: usize| match round {
+            0..=3 | 5..=7 => undo_external_layer(full[round]).map(number),
+            _ => [0; WIDTH],
         };
         KernelConstants {
             full: full.map(|round| round.map(word_minus_p)),
-            partial: self.padded_partial().map(word_minus_p),
-            opening: [self.initial[0], self.terminal[0]].map(|round| round.map(subnormal)),
-            partial_double: self.padded_partial().map(subnormal),
-            next: array::from_fn(next),
+            partial: partial.map(word_minus_p),
+            partial_numbers: array::from_fn(|round| {
+                number(partial[round] / layer.scale.exp_u64(round as u64))
+            }),
+            reopening: self.terminal[0].map(number),
+            before: array::from_fn(before),
         }
     }
 }

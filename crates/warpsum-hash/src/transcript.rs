@@ -161,8 +161,8 @@ impl<F: HashField> StreamTranscript<F> {
         let kernel = Grind {
             constants,
             transcript: self.state.span_mut(),
-            witness,
-            challenge,
+            witness: stream.writes(witness)?,
+            challenge: stream.writes(challenge)?,
             mask: (1 << bits) - 1,
         };
         stream.launch_variant(&kernel, self.poseidon2.variant(&stream), Grid::Threads(threads))

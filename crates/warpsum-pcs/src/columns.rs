@@ -8,7 +8,7 @@ use crate::stacked::{Stacked, evaluate_columns};
 /// The lowest variables are weighed in runs, which keeps the table of the others in the cache.
 const LOG_RUN: usize = 4;
 
-/// Fills `sum`, as long as a column, with Σ weights[c] · column (`first` + c). The height is a
+/// Fills `sum`, as long as a column, with Σ weightsᵢ · column (`first` + i). The height is a
 /// power of two.
 pub fn combine<F: DeviceField>(
     stream: &Stream,
@@ -25,7 +25,7 @@ pub fn combine<F: DeviceField>(
         sum.len()
     );
     let cells = matrix.share(stream)?.slice(first * height..end * height);
-    Stacked::of_cells(stream, cells)?.combine_into(weights, 0, sum)
+    Stacked::of_cells(stream, cells)?.combine_into(weights, 0, stream.writes(sum)?)
 }
 
 /// Every column's value at `point`, which has one coordinate for each bit of a row.

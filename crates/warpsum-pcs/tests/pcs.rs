@@ -1,22 +1,24 @@
 //! The commitment against Plonky3 and direct formulas, on the device that `WARPSUM_DEVICE` names.
 //! Whole proofs are compared with OpenVM's in `warpsum-openvm`.
 
-use p3_baby_bear::BabyBear as F;
 use p3_dft::{Radix2Bowers, TwoAdicSubgroupDft};
 use p3_field::PrimeCharacteristicRing;
 use p3_util::reverse_slice_index_bits;
 use warpsum_device::{Error, Result, Stream};
 use warpsum_field::{
-    Matrix,
+    Ext, Matrix,
     multilinear::eq_at_index,
     testing::Inputs,
     univariate::{LagrangeBasis, dot},
 };
-use warpsum_hash::{MerkleTree, Poseidon2, Transcript};
+use warpsum_hash::{HashField, MerkleTree, Poseidon2, Transcript};
 use warpsum_pcs::{Basis, InnerProduct, Round, Scheme, Shape, reduction::Claimed, whir};
 
-type Ext = warpsum_field::Ext<F>;
-type Message = Vec<F>;
+warpsum_field::for_each_field!(
+    roots_openings_and_the_final_polynomial_follow_their_definitions_at_every_skip,
+    both_bases_give_the_messages_of_the_direct_sumcheck,
+    matrices_that_do_not_stack_are_refused,
+);
 
 /// Each entry becomes the sum of those whose indices are subsets of its own.
 fn subset_sums<T: PrimeCharacteristicRing + Copy>(values: &[T]) -> Vec<T> {
@@ -26,7 +28,10 @@ fn subset_sums<T: PrimeCharacteristicRing + Copy>(values: &[T]) -> Vec<T> {
 }
 
 /// Matrices of mixed heights, and the message of each stacked column by the definition.
-fn matrices_and_messages(stream: &Stream, shape: Shape) -> Result<(Vec<Matrix<F>>, Vec<Message>)> {
+fn matrices_and_messages<F: HashField>(
+    stream: &Stream,
+    shape: Shape,
+) -> Result<(Vec<Matrix<F>>, Vec<Vec<F>>)> {
     let (mut inputs, mut matrices, mut stacked) =
         (Inputs::new(shape.log_skip as u64), Vec::new(), Vec::new());
     let run = 1 << shape.log_skip;
@@ -45,8 +50,8 @@ fn matrices_and_messages(stream: &Stream, shape: Shape) -> Result<(Vec<Matrix<F>
     Ok((matrices, stacked.chunks(1 << shape.log_height).map(message).collect()))
 }
 
-#[test]
-fn roots_openings_and_the_final_polynomial_follow_their_definitions_at_every_skip() -> Result<()> {
+fn roots_openings_and_the_final_polynomial_follow_their_definitions_at_every_skip<F: HashField>()
+-> Result<()> {
     let stream = Stream::global()?;
     for log_skip in 0..=6 {
         let shape = Shape { log_skip, log_height: 9, log_blowup: 1 + log_skip % 3, log_fold: 3 };
@@ -81,7 +86,7 @@ fn roots_openings_and_the_final_polynomial_follow_their_definitions_at_every_ski
         let at_point = |message: &Vec<F>| {
             (0..).zip(message).map(|(i, &c)| eq_at_index(&reduced.point, i) * c).sum()
         };
-        assert_eq!(reduced.openings, [messages.iter().map(at_point).collect::<Vec<Ext>>()]);
+        assert_eq!(reduced.openings, [messages.iter().map(at_point).collect::<Vec<Ext<F>>>()]);
 
         // With one round, the final polynomial is the batched message with three variables bound.
         let settings =
@@ -91,7 +96,7 @@ fn roots_openings_and_the_final_polynomial_follow_their_definitions_at_every_ski
         let mu = transcript.sample_ext();
         let batched =
             |i| messages.iter().zip(mu.powers()).map(|(message, power)| power * message[i]).sum();
-        let mut coefficients: Vec<Ext> = (0..1 << shape.log_height).map(batched).collect();
+        let mut coefficients: Vec<Ext<F>> = (0..1 << shape.log_height).map(batched).collect();
         for message in &opened.sumchecks {
             transcript.observe_ext(message);
             let alpha = transcript.sample_ext();
@@ -102,13 +107,12 @@ fn roots_openings_and_the_final_polynomial_follow_their_definitions_at_every_ski
     Ok(())
 }
 
-#[test]
-fn both_bases_give_the_messages_of_the_direct_sumcheck() -> Result<()> {
+fn both_bases_give_the_messages_of_the_direct_sumcheck<F: HashField>() -> Result<()> {
     let (stream, mut inputs) = (Stream::global()?, Inputs::new(1));
     let (coefficients, mut w) =
         (inputs.extension_elements::<F>(1 << 10), inputs.extension_elements::<F>(1 << 10));
     let mut f = subset_sums(&coefficients);
-    let reversed = |values: &[Ext]| Vec::from_iter(values.iter().rev().copied());
+    let reversed = |values: &[Ext<F>]| Vec::from_iter(values.iter().rev().copied());
     let dual = reversed(&subset_sums(&reversed(&w)));
     let mut products = [
         InnerProduct::new(Basis::Values, stream.upload(&f)?, stream.upload(&w)?)?,
@@ -118,7 +122,7 @@ fn both_bases_give_the_messages_of_the_direct_sumcheck() -> Result<()> {
             stream.upload(&dual)?,
         )?,
     ];
-    let bind = |table: &[Ext], x| {
+    let bind = |table: &[Ext<F>], x| {
         Vec::from_iter(
             table.chunks(2).map(|pair| dot(&LagrangeBasis::of_integers(1).weights(x), pair)),
         )
@@ -146,8 +150,7 @@ fn both_bases_give_the_messages_of_the_direct_sumcheck() -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn matrices_that_do_not_stack_are_refused() -> Result<()> {
+fn matrices_that_do_not_stack_are_refused<F: HashField>() -> Result<()> {
     let stream = Stream::global()?;
     let shape = Shape { log_skip: 1, log_height: 4, log_blowup: 1, log_fold: 2 };
     let scheme = Scheme::<F>::new(&stream, shape, Poseidon2::standard())?;

@@ -164,6 +164,11 @@ impl<F: Field> Program<F> {
         &self.classes
     }
 
+    /// The node that a term weighs. That of a bus is past the DAG's own nodes.
+    pub fn term_node(&self, term: usize) -> NodeId {
+        self.term_nodes[term]
+    }
+
     /// For each constraint as the DAG lists them, the position in [`sums`](Self::sums) of its rule.
     pub fn constraint_positions(&self) -> impl ExactSizeIterator<Item = usize> {
         self.constraint_terms.iter().map(|&term| self.term_positions[term])

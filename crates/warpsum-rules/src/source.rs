@@ -70,7 +70,7 @@ impl Source {
         }
         _ = writeln!(
             source.text,
-            "{}switch (entries[0][0]) {{\n{cases}}}\nreturn Ext<F>::zero();\n}}\n}};",
+            "{}switch (entries[0][0]) {{\n{cases}}}\nreturn {{}};\n}}\n}};",
             signature("DEVICE", "run")
         );
         Some(source)
@@ -79,7 +79,7 @@ impl Source {
 
 fn signature(linkage: &str, name: &str) -> String {
     format!(
-        "template <class F, class Row> static {linkage} Ext<F> {name}([[maybe_unused]] Row row, \
+        "template <class F, class Row> static {linkage} typename Row::Total {name}([[maybe_unused]] Row row, \
          [[maybe_unused]] Entries entries, [[maybe_unused]] u32 count) {{\n"
     )
 }
@@ -126,7 +126,10 @@ impl<'a, F: PrimeField32> Function<'a, F> {
             0 => String::new(),
             entries => format!("NO_UNROLL for (u32 at = 1; at < count; at += {entries}) "),
         };
-        format!("ExtSum<F> sum;\n{repeat}{{\n{}}}\nreturn sum.value();\n", self.statements())
+        let (statements, degree) = (self.statements(), self.degree);
+        format!(
+            "typename Row::Sum sum;\n{repeat}{{\n{statements}}}\nreturn Row::total(sum, {degree});\n"
+        )
     }
 
     /// One statement for each rule: `r` is its result, and `s0`, `s1`, … are the slots.

@@ -1,15 +1,19 @@
 //! An AIR, compiled once and kept on the device.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{collections::HashMap, ops::Range};
 
 use warpsum_device::{Buffer, Stream, ensure_shape, plain};
-use warpsum_field::{DeviceField, MAX_LOG_SKIP};
+use warpsum_field::{DeviceField, Ext, MAX_LOG_SKIP, multilinear::EqSuffixes, testing::Inputs};
 use warpsum_rules::{Column, Dag, Input, Operand, Program};
 
 use crate::{
     Result,
-    generated::Generated,
-    plan::{Plan, cosets_of},
+    batch::Batch,
+    evaluator::Evaluator,
+    lists::Lists,
+    multilinear::Tables,
+    plan::{Plan, Protocol, cosets_of},
+    univariate::LOG_WHOLE_TILE,
 };
 
 /// The highest degree that a constraint or an interaction may have.
@@ -24,8 +28,6 @@ plain! {
 
 /// An AIR's rules on a device, ready for any number of proofs.
 pub struct Air<F> {
-    pub(crate) name: String,
-    pub(crate) program: Arc<Program<F>>,
     pub(crate) widths: Vec<usize>,
     pub(crate) public_values: usize,
     pub(crate) log_skip: usize,
@@ -35,8 +37,7 @@ pub struct Air<F> {
     pub(crate) opened: Vec<Vec<usize>>,
     pub(crate) rotates: bool,
     pub(crate) fractions: Plan,
-    pub(crate) sums: Plan,
-    pub(crate) generated: Generated,
+    pub(crate) sums: Evaluator<F>,
     pub(crate) cosets: Buffer<Cosets>,
 }
 
@@ -61,19 +62,17 @@ impl<F: DeviceField> Air<F> {
 
         let rotates = program.inputs().iter().any(|i| matches!(i, Input::Column(c) if c.next));
         let (inputs, opened) = inputs_with_openings(program.inputs(), &dag.widths, rotates);
+        let protocol = Protocol::Swirl { log_skip };
         Ok(Self {
-            name: name.to_owned(),
             widths: dag.widths.clone(),
             public_values: dag.public_values,
             log_skip,
             inputs,
             opened,
             rotates,
-            fractions: Plan::interpreted(stream, program.fractions(), &[], log_skip)?,
-            sums: Plan::interpreted(stream, program.sums(), program.classes(), log_skip)?,
-            generated: Generated::default(),
+            fractions: Plan::interpreted(stream, program.fractions(), &[], protocol)?,
             cosets: stream.upload(&cosets_of_inputs(&program))?,
-            program: Arc::new(program),
+            sums: Evaluator::new(stream, name, program, protocol)?,
         })
     }
 
@@ -82,14 +81,34 @@ impl<F: DeviceField> Air<F> {
         self.rotates
     }
 
+    /// Whether proofs now use generated kernels for this AIR where those are faster.
+    pub fn is_generated(&self) -> bool {
+        self.sums.is_generated()
+    }
+
+    /// What both kernels of a plan, or else the interpreter's, make of one tile of fixed random rows.
+    pub(crate) fn sample_sums(&self, stream: &Stream, plan: Option<&Plan>) -> Result<Vec<Ext<F>>> {
+        let (mut random, rows) = (Inputs::new(0), 1 << (self.log_skip + LOG_WHOLE_TILE));
+        let cells = stream.upload(&random.elements(rows + 4 * self.inputs.len()))?;
+        let terms = self.sums.program.classes().last().map_or(0, |class| class.terms.end);
+        let weights = Lists::upload(stream, [random.challenges(terms)])?;
+        let eq = EqSuffixes::new(stream, &random.challenges(LOG_WHOLE_TILE))?;
+        let public_values = random.elements(self.public_values);
+
+        let batch = Batch::of_windows(stream, self, plan, (cells.span(), rows), &public_values)?;
+        let first = batch.univariate_sums(&weights, eq.of_last(LOG_WHOLE_TILE))?;
+        let later = Tables::new(&batch, random.challenge(), || Ok(weights), &eq)?.round_sums()?;
+        Ok([first, later.concat()].concat())
+    }
+
     pub(crate) fn share(&self, stream: &Stream) -> warpsum_device::Result<()> {
         self.fractions.share(stream)?;
-        self.sums.share(stream)?;
+        self.sums.interpreted.share(stream)?;
         stream.share(&self.cosets)
     }
 }
 
-fn inputs_with_openings(
+pub(crate) fn inputs_with_openings(
     used: &[Input],
     widths: &[usize],
     rotates: bool,

@@ -1,13 +1,12 @@
 //! The traces of one proof, checked and described to the device.
 
-use std::ops::Range;
-
-use warpsum_device::{Buffer, Compilation, Plain, Span, Stream, ensure_shape, plain};
+use warpsum_device::{Compilation, Span, Stream, ensure_shape, plain};
 use warpsum_field::{DeviceField, Matrix};
-use warpsum_rules::{Input, Scalar, Selector};
+use warpsum_rules::{Input, Selector};
 
 use crate::{
     Air, Error, Result, Settings,
+    lists::Lists,
     plan::{Plan, Task},
 };
 
@@ -32,31 +31,6 @@ plain! {
     }
 }
 
-/// Lists, one for each trace, in one buffer.
-pub(crate) struct Lists<T> {
-    items: Buffer<T>,
-    ranges: Vec<Range<usize>>,
-}
-
-impl<T: Plain> Lists<T> {
-    pub(crate) fn upload<L: IntoIterator<Item = T>>(
-        stream: &Stream,
-        lists: impl IntoIterator<Item = L>,
-    ) -> Result<Self> {
-        let (mut items, mut ranges) = (Vec::new(), Vec::new());
-        for list in lists {
-            let start = items.len();
-            items.extend(list);
-            ranges.push(start..items.len());
-        }
-        Ok(Self { items: stream.upload(&items)?, ranges })
-    }
-
-    pub(crate) fn of(&self, member: &Member<'_, impl Sized>) -> Span<'_, T> {
-        self.items.span().slice(self.ranges[member.index].clone())
-    }
-}
-
 /// A trace's place in the batch.
 pub(crate) struct Member<'a, F> {
     pub(crate) index: usize,
@@ -65,20 +39,12 @@ pub(crate) struct Member<'a, F> {
     /// The bits of a row above the skip domain.
     pub(crate) variables: usize,
     generated: Option<&'a Plan>,
-    has_long_block: bool,
 }
 
 impl<'a, F: DeviceField> Member<'a, F> {
     fn new(index: usize, air: &'a Air<F>, log_height: usize) -> Self {
         let variables = log_height.saturating_sub(air.log_skip);
-        Self {
-            index,
-            air,
-            log_height,
-            variables,
-            generated: None,
-            has_long_block: air.has_long_block(),
-        }
+        Self { index, air, log_height, variables, generated: None }
     }
 
     /// The height, once a short trace is repeated to fill the skip domain.
@@ -114,10 +80,10 @@ impl<'a, F: DeviceField> Batch<'a, F> {
             let air = trace.air;
             let log_height = trace
                 .log_height(settings)
-                .map_err(|problem| Error::TraceShape { air: air.name.clone(), problem })?;
+                .map_err(|problem| Error::TraceShape { air: air.sums.name.clone(), problem })?;
             air.share(stream)?;
             trace.parts.iter().try_for_each(|part| part.share(stream).map(drop))?;
-            air.request_generated(stream, 1 << log_height);
+            air.sums.request_generated(stream, 1 << log_height);
             members.push(Member::new(index, air, log_height));
         }
         ensure_shape!(!members.is_empty(), "a proof needs at least one trace");
@@ -127,7 +93,7 @@ impl<'a, F: DeviceField> Batch<'a, F> {
         let columns = Lists::upload(stream, traces.iter().map(Trace::columns))?;
         let scalars = Lists::upload(
             stream,
-            traces.iter().map(|trace| scalars(trace.air, trace.public_values)),
+            traces.iter().map(|trace| trace.air.sums.scalars(trace.public_values)),
         )?;
         let always_generated = stream.device().compilation() == Compilation::Eager;
         Ok(Self { stream, settings, members, columns, scalars, always_generated })
@@ -150,12 +116,12 @@ impl<'a, F: DeviceField> Batch<'a, F> {
             stream,
             settings: Settings {
                 log_skip: air.log_skip,
-                degree: air.program.degree().max(1),
+                degree: air.sums.program.degree().max(1),
                 grinding_bits: 0,
             },
             members: vec![Member { generated, ..Member::new(0, air, rows.ilog2() as usize) }],
             columns: Lists::upload(stream, [(0..air.inputs.len()).map(window)])?,
-            scalars: Lists::upload(stream, [scalars(air, public_values)])?,
+            scalars: Lists::upload(stream, [air.sums.scalars(public_values)])?,
             always_generated: true,
         })
     }
@@ -163,8 +129,8 @@ impl<'a, F: DeviceField> Batch<'a, F> {
     /// Takes up the generated kernels that are ready by now.
     pub(crate) fn adopt_generated(&mut self) -> Result<()> {
         for member in &mut self.members {
-            member.generated = member.air.generated_plan(self.stream)?;
-            member.generated.map(|plan| plan.share(self.stream)).transpose()?;
+            let (air, stream) = (member.air, self.stream);
+            member.generated = air.sums.generated(stream, |plan| air.sample_sums(stream, plan))?;
         }
         Ok(())
     }
@@ -174,21 +140,18 @@ impl<'a, F: DeviceField> Batch<'a, F> {
         self.members[0].variables
     }
 
-    /// Generated code pays for a launch of its own when it fills the device, or when one long
-    /// block would keep the interpreter's launch waiting.
     pub(crate) fn plan(&self, member: &Member<'a, F>, task: Task, tiles: usize) -> &'a Plan {
-        let items = member.air.sums.units(task).len() * tiles;
-        let pays = self.always_generated
-            || member.has_long_block
-            || items >= self.stream.device().info().resident_warps;
-        member.generated.filter(|_| pays).unwrap_or(&member.air.sums)
+        let sums = &member.air.sums;
+        let pays = self.always_generated || sums.pays_to_generate(self.stream, task, tiles);
+        member.generated.filter(|_| pays).unwrap_or(&sums.interpreted)
     }
 }
 
 impl<'a, F: DeviceField> Trace<'a, F> {
     /// The height as a power of two, or what is wrong with the trace's shape.
     fn log_height(&self, settings: Settings) -> Result<usize, String> {
-        let Air { widths: declared, public_values, log_skip, program, .. } = self.air;
+        let Air { widths: declared, public_values, log_skip, .. } = self.air;
+        let program = &self.air.sums.program;
         let widths: Vec<usize> = self.parts.iter().map(|part| part.width()).collect();
         let heights: Vec<usize> = self.parts.iter().map(|part| part.height()).collect();
         let height = heights.first().copied().unwrap_or(0);
@@ -231,12 +194,4 @@ impl<'a, F: DeviceField> Trace<'a, F> {
             Column { cells, last: height as u32 - 1, kind }
         })
     }
-}
-
-fn scalars<F: DeviceField>(air: &Air<F>, public_values: &[F]) -> impl Iterator<Item = F> {
-    air.program.scalars().iter().map(|scalar| match *scalar {
-        Scalar::Constant(constant) => constant,
-        Scalar::Public(index) => public_values[index],
-        Scalar::Challenge(_) => unreachable!("`Air::new` refuses challenges"),
-    })
 }

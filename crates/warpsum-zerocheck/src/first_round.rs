@@ -44,7 +44,7 @@ pub(crate) fn class_sums<'a, F: DeviceField>(
 ) -> Vec<ClassSum<'a, F>> {
     let mut split = Vec::new();
     for member in &batch.members {
-        for class in member.air.program.classes() {
+        for class in member.air.sums.program.classes() {
             let (cosets, log_skip) = (cosets_of(class), batch.settings.log_skip);
             let values;
             (values, sums) = sums.split_at(cosets.len() << log_skip);

@@ -36,8 +36,10 @@ kernel! {
 impl<F: DeviceField> Batch<'_, F> {
     /// Where each trace's leaves start, and last their number. They lie by trace, interaction, row.
     pub(crate) fn first_leaves(&self) -> Vec<usize> {
-        let counts =
-            self.members.iter().map(|member| member.air.program.interactions() * member.rows());
+        let counts = self
+            .members
+            .iter()
+            .map(|member| member.air.sums.program.interactions() * member.rows());
         let ends = counts.scan(0, |end, count| {
             *end += count;
             Some(*end)
@@ -51,7 +53,7 @@ impl<F: DeviceField> Batch<'_, F> {
         let mut workload = Workload::new();
         for (member, &first_leaf) in self.members.iter().zip(&first_leaves) {
             let (columns, rows, scale) =
-                (self.columns.of(member), member.rows() as u32, member.count_scale());
+                (self.columns.of(member.index), member.rows() as u32, member.count_scale());
             let job = |start, code| LeavesJob {
                 start,
                 code,
@@ -61,7 +63,12 @@ impl<F: DeviceField> Batch<'_, F> {
                 scale,
             };
             let tiles = member.rows().div_ceil(4 * WARP);
-            workload.add((&member.air.fractions, Task::Whole), self.scalars.of(member), tiles, job);
+            workload.add(
+                (&member.air.fractions, Task::Whole),
+                self.scalars.of(member.index),
+                tiles,
+                job,
+            );
         }
         let beta_powers = stream.upload(beta_powers)?;
         workload.run(stream, |launch, machine, jobs| {

@@ -64,7 +64,7 @@ impl<J: Plain> Workload<J> {
         tiles: usize,
         job: impl FnOnce(u64, Code<'a, F>) -> J,
     ) {
-        let code = Code { rules: plan.rules.span(), units: plan.units(task).span(), scalars };
+        let code = Code { rules: plan.rules.span(), units: plan.units(task), scalars };
         let items = code.units.len() * tiles;
         match plan.library {
             _ if items == 0 => {}

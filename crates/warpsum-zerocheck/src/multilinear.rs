@@ -1,6 +1,6 @@
 //! The later rounds on the device: the tables of every trace, side by side.
 
-use warpsum_device::{Buffer, Span, SpanMut, kernel, plain};
+use warpsum_device::{Buffer, Span, SpanMut, Stream, kernel, plain};
 use warpsum_field::{
     DeviceField, Ext, Sums,
     multilinear::{EqSuffixes, fold},
@@ -8,20 +8,21 @@ use warpsum_field::{
 
 use crate::{
     Result,
-    batch::{Batch, Lists, Member},
+    batch::{Batch, Member},
+    lists::Lists,
     machine::{Code, Machine, WARP, Workload},
     plan::{Task, first_sum_of_degree},
 };
 
 plain! {
-    struct MultilinearJob<'a, F: DeviceField> {
-        start: u64,
-        code: Code<'a, F>,
-        weights: Span<'a, Ext<F>>,
-        eq: Span<'a, Ext<F>>,
-        table: Span<'a, Ext<F>>,
-        rows: u32,
-        first_sum: u32,
+    pub(crate) struct MultilinearJob<'a, F: DeviceField> {
+        pub(crate) start: u64,
+        pub(crate) code: Code<'a, F>,
+        pub(crate) weights: Span<'a, Ext<F>>,
+        pub(crate) eq: Span<'a, Ext<F>>,
+        pub(crate) table: Span<'a, Ext<F>>,
+        pub(crate) rows: u32,
+        pub(crate) first_sum: u32,
     }
 }
 
@@ -30,6 +31,17 @@ kernel! {
         machine: Machine<'a, F>,
         jobs: Span<'a, MultilinearJob<'a, F>>,
         sums: SpanMut<'a, u64>,
+    }
+}
+
+impl<F: DeviceField> Workload<MultilinearJob<'_, F>> {
+    /// Runs the jobs, which add to `count` sums.
+    pub(crate) fn sums(self, stream: &Stream, count: usize) -> Result<Vec<Ext<F>>> {
+        let mut sums = Sums::new(stream, count)?;
+        self.run(stream, |launch, machine, jobs| {
+            launch.run(&SumMultilinear { machine, jobs, sums: sums.from(0) })
+        })?;
+        Ok(sums.read()?)
     }
 }
 
@@ -130,23 +142,19 @@ impl<'a, F: DeviceField> Tables<'a, F> {
             let (rows, eq) = shape(member);
             let (len, eq) = (member.air.inputs.len() * rows, eq.slice(..rows.div_ceil(2)));
             let (table, tiles, weights) =
-                (tables.slice(..len), eq.len().div_ceil(WARP), self.weights.of(member));
+                (tables.slice(..len), eq.len().div_ceil(WARP), self.weights.of(member.index));
             let (rows, first_sum) = (rows as u32, (member.index * sums_each) as u32);
             let job =
                 |start, code| MultilinearJob { start, code, weights, eq, table, rows, first_sum };
             workload.add(
                 (self.batch.plan(member, task, tiles), task),
-                self.batch.scalars.of(member),
+                self.batch.scalars.of(member.index),
                 tiles,
                 job,
             );
             tables = tables.slice(len..);
         }
-        let mut sums = Sums::new(self.batch.stream, members.len() * sums_each)?;
-        workload.run(self.batch.stream, |launch, machine, jobs| {
-            launch.run(&SumMultilinear { machine, jobs, sums: sums.from(0) })
-        })?;
-        Ok(sums.read()?)
+        workload.sums(self.batch.stream, members.len() * sums_each)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use warpsum_device::{Buffer, Library, Result, Stream, plain};
+use warpsum_device::{Buffer, Library, Result, Span, Stream, plain};
 use warpsum_field::DeviceField;
 use warpsum_rules::{Channel, Class, EncodedRule, Program, Rule, Rules, Source};
 
@@ -23,15 +23,41 @@ impl Unit {
     }
 }
 
+/// What an AIR is compiled for.
+#[derive(Clone, Copy)]
+pub(crate) enum Protocol {
+    Swirl { log_skip: usize },
+    Padded,
+}
+
 /// What a launch computes.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Task {
-    /// Each class on its cosets. The sums follow the classes, then the points.
+    /// SWIRL: each class on its cosets. The sums follow the classes, then the points.
     Univariate,
-    /// Each class at as many of [`later_points`] as its degree. Sums start at [`first_sum_of_degree`].
-    Multilinear,
-    /// Every block once, on even rows alone, into one sum.
+    /// SWIRL: every block once, on even rows alone, into one sum.
     Whole,
+    /// Each class at as many of [`later_points`] as its degree. SWIRL's sums start at
+    /// [`first_sum_of_degree`]; padded ones at [`LINE`] times the [`group_of`] the class.
+    Multilinear,
+    /// Padded: `Multilinear`, and then the point 1.
+    WholeLine,
+    /// Padded: `WholeLine` on a trace itself.
+    Pairs,
+    /// Padded: `WholeLine` in each of a trace's first two variables. A group has `LINE` lines.
+    Quads,
+}
+
+/// The room for one line's sums in the padded protocol, which is one more than its highest degree.
+pub(crate) const LINE: usize = 4;
+
+/// The padded protocol sums the columns as group 0, and the constraints of each degree as that group.
+pub(crate) fn group_of(class: &Class) -> Option<usize> {
+    match class.channel {
+        Channel::Numerators => Some(0),
+        Channel::Denominators => None,
+        Channel::Constraints => Some(class.degree),
+    }
 }
 
 /// The cosets of the skip domain on which round 0 evaluates a class. A polynomial of degree k takes
@@ -56,8 +82,7 @@ pub(crate) struct Plan {
     /// The rules, or the table of generated code.
     pub(crate) rules: Buffer<EncodedRule>,
     pub(crate) slots: usize,
-    /// For each task.
-    units: [Buffer<Unit>; 3],
+    units: Vec<(Task, Buffer<Unit>)>,
 }
 
 impl Plan {
@@ -66,12 +91,12 @@ impl Plan {
         stream: &Stream,
         rules: &Rules,
         classes: &[Class],
-        log_skip: usize,
+        protocol: Protocol,
     ) -> Result<Self> {
         // The machine reads one rule ahead.
         let encoded = Vec::from_iter(rules.rules.iter().map(Rule::encode).chain([[0; 4]]));
         let by_class = classes.iter().map(|class| (class, &rules.blocks[class.blocks.clone()]));
-        let units = upload_units(stream, &rules.blocks, &Vec::from_iter(by_class), log_skip)?;
+        let units = upload_units(stream, &rules.blocks, &Vec::from_iter(by_class), protocol)?;
         Ok(Self { library: None, rules: stream.upload(&encoded)?, slots: rules.slots, units })
     }
 
@@ -79,20 +104,24 @@ impl Plan {
         stream: &Stream,
         program: &Program<F>,
         (library, source): (&'static Library, &Source),
-        log_skip: usize,
+        protocol: Protocol,
     ) -> Result<Self> {
         let by_class = program.classes().iter().zip(source.blocks.iter().map(Vec::as_slice));
         let units =
-            upload_units(stream, &source.blocks.concat(), &Vec::from_iter(by_class), log_skip)?;
+            upload_units(stream, &source.blocks.concat(), &Vec::from_iter(by_class), protocol)?;
         Ok(Self { library: Some(library), rules: stream.upload(&source.table)?, slots: 0, units })
     }
 
-    pub(crate) fn units(&self, task: Task) -> &Buffer<Unit> {
-        &self.units[task as usize]
+    /// Empty for a task of the other protocol.
+    pub(crate) fn units(&self, task: Task) -> Span<'_, Unit> {
+        self.units
+            .iter()
+            .find(|(own, _)| *own == task)
+            .map_or(Span::EMPTY, |(_, units)| units.span())
     }
 
     pub(crate) fn share(&self, stream: &Stream) -> Result<()> {
-        self.units.iter().try_for_each(|units| stream.share(units))?;
+        self.units.iter().try_for_each(|(_, units)| stream.share(units))?;
         stream.share(&self.rules)
     }
 }
@@ -103,12 +132,31 @@ fn upload_units(
     stream: &Stream,
     blocks: &[Range<usize>],
     classes: &[ClassBlocks<'_>],
-    log_skip: usize,
-) -> Result<[Buffer<Unit>; 3]> {
-    let whole = Vec::from_iter(blocks.iter().map(|block| Unit::new(block, line_point(1, 0), 0)));
-    let [univariate, multilinear] =
-        [univariate_units(classes, log_skip), multilinear_units(classes)];
-    Ok([stream.upload(&univariate)?, stream.upload(&multilinear)?, stream.upload(&whole)?])
+    protocol: Protocol,
+) -> Result<Vec<(Task, Buffer<Unit>)>> {
+    let units = match protocol {
+        Protocol::Swirl { log_skip } => {
+            // A linear constraint that holds on every row holds between them too.
+            let first_sum = |class: &Class| {
+                (!cosets_of(class).is_empty()).then(|| first_sum_of_degree(class.degree))
+            };
+            vec![
+                (Task::Univariate, univariate_units(classes, log_skip)),
+                (Task::Multilinear, line_units(classes, false, first_sum)),
+                (Task::Whole, blocks.iter().map(|block| Unit::new(block, PER_DEGREE, 0)).collect()),
+            ]
+        }
+        Protocol::Padded => {
+            let first_sum = |class: &Class| group_of(class).map(|group| LINE * group);
+            vec![
+                (Task::Multilinear, line_units(classes, false, first_sum)),
+                (Task::WholeLine, line_units(classes, true, first_sum)),
+                (Task::Pairs, quad_units(classes, true)),
+                (Task::Quads, quad_units(classes, false)),
+            ]
+        }
+    };
+    units.into_iter().map(|(task, units)| Ok((task, stream.upload(&units)?))).collect()
 }
 
 fn univariate_units(classes: &[ClassBlocks<'_>], log_skip: usize) -> Vec<Unit> {
@@ -126,21 +174,42 @@ fn univariate_units(classes: &[ClassBlocks<'_>], log_skip: usize) -> Vec<Unit> {
 }
 
 /// See `MultilinearSums` in `cuda/zerocheck/multilinear.cuh`.
-fn line_point(degree: usize, pass: usize) -> usize {
-    256 * degree + pass
+const PER_DEGREE: usize = 256;
+
+fn line_units(
+    classes: &[ClassBlocks<'_>],
+    with_one: bool,
+    first_sum: impl Fn(&Class) -> Option<usize>,
+) -> Vec<Unit> {
+    let mut units = Vec::new();
+    for &(class, blocks) in classes {
+        let Some(sum) = first_sum(class) else { continue };
+        let first = PER_DEGREE * class.degree + PER_DEGREE / 2 * usize::from(with_one);
+        let passes = first..first + class.degree + usize::from(with_one);
+        units.extend(
+            itertools::iproduct!(blocks, passes).map(|(block, pass)| Unit::new(block, pass, sum)),
+        );
+    }
+    longest_first(units)
 }
 
-fn multilinear_units(classes: &[ClassBlocks<'_>]) -> Vec<Unit> {
+/// See `QuadSums` in `cuda/zerocheck/padded.cuh`. By pairs, the lines at 0 and 1 are the two pairs.
+fn quad_units(classes: &[ClassBlocks<'_>], by_pairs: bool) -> Vec<Unit> {
     let mut units = Vec::new();
-    // A linear constraint that holds on every row holds between them too.
-    for &(&Class { degree, .. }, blocks) in
-        classes.iter().filter(|(class, _)| !cosets_of(class).is_empty())
-    {
-        let unit =
-            |(block, pass)| Unit::new(block, line_point(degree, pass), first_sum_of_degree(degree));
-        units.extend(itertools::iproduct!(blocks, 0..degree).map(unit));
+    for &(class, blocks) in classes {
+        let Some(group) = group_of(class) else { continue };
+        let points = (0..if by_pairs { 1 } else { class.degree }).chain([LINE - 1]);
+        units.extend(itertools::iproduct!(blocks, points.enumerate()).map(
+            |(block, (line, point))| {
+                let line = if by_pairs { group } else { LINE * group + line };
+                Unit::new(block, PER_DEGREE * class.degree + point, LINE * line)
+            },
+        ));
     }
-    // Long blocks start first.
+    longest_first(units)
+}
+
+fn longest_first(mut units: Vec<Unit>) -> Vec<Unit> {
     units.sort_by_key(|unit| std::cmp::Reverse((unit.end - unit.begin) / 256));
     units
 }

@@ -13,10 +13,11 @@ use warpsum_hash::{HashField, Transcript};
 use crate::{
     Error, Result, Trace,
     air::MAX_DEGREE,
-    batch::{Batch, Lists},
+    batch::Batch,
     first_round::{FirstRound, class_sums},
     gkr,
     later_rounds::LaterRounds,
+    lists::Lists,
     multilinear::Tables,
 };
 
@@ -71,7 +72,8 @@ pub fn prove<F: HashField>(
     let mut batch = Batch::new(stream, settings, traces)?;
     let witness = transcript.grind(stream, grinding_bits)?;
     let (alpha, beta) = (transcript.sample_ext(), transcript.sample_ext());
-    let longest = traces.iter().map(|trace| trace.air.program.beta_powers()).max().unwrap_or(0);
+    let longest =
+        traces.iter().map(|trace| trace.air.sums.program.beta_powers()).max().unwrap_or(0);
     let beta_powers: Vec<Ext<F>> = beta.powers().take(longest).collect();
     let gkr = gkr::prove(batch.leaves(alpha, &beta_powers)?, transcript)?;
     drop(phase);
@@ -92,7 +94,7 @@ pub fn prove<F: HashField>(
     let _phase = info_span!("later_rounds").entered();
     let combined_weights = || {
         for (member, weights, factors) in izip!(&batch.members, &mut weights, &first.factors) {
-            for class in member.air.program.classes() {
+            for class in member.air.sums.program.classes() {
                 let factor = factors[class.channel as usize];
                 weights[class.terms.clone()].iter_mut().for_each(|weight| *weight *= factor);
             }
@@ -104,7 +106,7 @@ pub fn prove<F: HashField>(
     let rounds = row_xi.iter().map(|&xi| later.round(&mut tables, xi, transcript));
     let (rounds, challenges): (Vec<_>, Vec<_>) = rounds.collect::<Result<_>>()?;
     if let Some(trace) = later.first_unsatisfied(&tables)? {
-        return Err(Error::Unsatisfied { air: traces[trace].air.name.clone() });
+        return Err(Error::Unsatisfied { air: traces[trace].air.sums.name.clone() });
     }
     let openings = tables.openings()?;
     observe_openings(traces, &openings, transcript);
@@ -121,11 +123,11 @@ fn term_weights<F: DeviceField>(
     beta_powers: &[Ext<F>],
     lambda: Ext<F>,
 ) -> Vec<Vec<Ext<F>>> {
-    let constraints = batch.members.iter().map(|m| m.air.program.constraint_positions().len());
+    let constraints = batch.members.iter().map(|m| m.air.sums.program.constraint_positions().len());
     let lambda_powers: Vec<Ext<F>> = lambda.powers().take(constraints.max().unwrap_or(0)).collect();
     izip!(&batch.members, batch.first_leaves())
         .map(|(member, first_leaf)| {
-            let (program, log_rows) = (&member.air.program, member.rows().ilog2() as usize);
+            let (program, log_rows) = (&member.air.sums.program, member.rows().ilog2() as usize);
             let weight = |k| eq_at_index(&gkr_point[log_rows..], (first_leaf >> log_rows) + k);
             let interactions: Vec<Ext<F>> = (0..program.interactions()).map(weight).collect();
             program.term_weights(&lambda_powers, &interactions, beta_powers)

@@ -8,7 +8,8 @@ use warpsum_field::{DeviceField, Ext, Sums, univariate::subgroup_weights};
 use crate::{
     Result,
     air::Cosets,
-    batch::{Batch, Column, Lists, Member},
+    batch::{Batch, Column, Member},
+    lists::Lists,
     machine::{Code, Machine, Workload},
     plan::{Task, cosets_of},
 };
@@ -89,7 +90,7 @@ struct Piece<'a, F> {
 
 impl<F: DeviceField> Member<'_, F> {
     fn univariate_sums(&self) -> usize {
-        let cosets = self.air.program.classes().iter().map(|class| cosets_of(class).len());
+        let cosets = self.air.sums.program.classes().iter().map(|class| cosets_of(class).len());
         cosets.sum::<usize>() << self.air.log_skip
     }
 }
@@ -124,7 +125,7 @@ impl<F: DeviceField> Batch<'_, F> {
         let (mut passes, mut pass) = (Vec::new(), Vec::new());
         let (mut used, mut largest, mut first_sum) = (0, 0, 0);
         for member in &self.members {
-            let program = &member.air.program;
+            let program = &member.air.sums.program;
             let (points, inputs) =
                 (program.degree() << self.settings.log_skip, program.inputs().len());
             let (runs, log_tile) =
@@ -159,7 +160,7 @@ impl<F: DeviceField> Batch<'_, F> {
         for &Piece { member, ref tiles, extension, .. } in pieces {
             jobs.push(ExtendJob {
                 start: threads as u64,
-                columns: self.columns.of(member),
+                columns: self.columns.of(member.index),
                 cosets: member.air.cosets.span(),
                 extension,
                 first_run: (tiles.start as u64) << extension.log_tile,
@@ -185,13 +186,13 @@ impl<F: DeviceField> Batch<'_, F> {
             let plan = if whole_tiles {
                 self.plan(member, Task::Univariate, tiles.len())
             } else {
-                &member.air.sums
+                &member.air.sums.interpreted
             };
-            let (weights, first_sum) = (weights.of(member), first_sum as u64);
+            let (weights, first_sum) = (weights.of(member.index), first_sum as u64);
             let eq = eq.slice(tiles.start << extension.log_tile..1 << member.variables);
             let job =
                 |start, code| UnivariateJob { start, code, weights, eq, extension, first_sum };
-            workload.add((plan, Task::Univariate), self.scalars.of(member), tiles.len(), job);
+            workload.add((plan, Task::Univariate), self.scalars.of(member.index), tiles.len(), job);
         }
         Ok(workload.run(self.stream, |launch, machine, jobs| {
             launch.run(&SumUnivariate { machine, jobs, scratch, sums: sums.reborrow() })
@@ -202,7 +203,7 @@ impl<F: DeviceField> Batch<'_, F> {
     pub(crate) fn bind_runs(&self, challenge: Ext<F>) -> Result<Buffer<Ext<F>>> {
         let (mut len, mut jobs) = (0, Vec::new());
         for member in &self.members {
-            let (columns, log_runs) = (self.columns.of(member), member.variables as u64);
+            let (columns, log_runs) = (self.columns.of(member.index), member.variables as u64);
             jobs.push(BindJob { start: len as u64, columns, log_runs });
             len += columns.len() << log_runs;
         }

@@ -7,6 +7,7 @@ mod queue;
 mod staging;
 
 use std::{
+    ffi::c_void,
     ptr,
     sync::{Arc, Mutex},
 };
@@ -127,6 +128,15 @@ fn create_pool(ordinal: u32) -> Result<sys::CUmemoryPool> {
 impl Backend for Arc<Gpu> {
     fn queue(&self) -> Result<Box<dyn Queue>> {
         Ok(Box::new(GpuQueue::new(self.clone())?))
+    }
+
+    unsafe fn borrow_queue(
+        &self,
+        handle: *mut c_void,
+        lender: Box<dyn Send + Sync>,
+    ) -> Result<Box<dyn Queue>> {
+        // SAFETY: the caller's promise.
+        Ok(Box::new(unsafe { GpuQueue::borrowed(self.clone(), handle.cast(), lender) }))
     }
 
     fn compiler(&self) -> Box<dyn Compiler> {

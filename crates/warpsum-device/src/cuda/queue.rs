@@ -1,5 +1,6 @@
 use std::{
     any::Any,
+    ffi::c_void,
     ptr,
     sync::{Arc, PoisonError},
 };
@@ -24,6 +25,8 @@ const INLINE_UPLOAD_BYTES: usize = 64 << 10;
 pub(super) struct GpuQueue {
     gpu: Arc<Gpu>,
     raw: CUstream,
+    /// Another library's handle on the stream, if it is not ours.
+    lender: Option<Box<dyn Send + Sync>>,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -37,7 +40,17 @@ impl GpuQueue {
         let mut raw = ptr::null_mut();
         // SAFETY: the pointer is to a local.
         unsafe { call!(cuStreamCreate(&mut raw, StreamFlags::NON_BLOCKING.bits()))? };
-        Ok(Self { gpu, raw })
+        Ok(Self { gpu, raw, lender: None })
+    }
+
+    /// # Safety
+    /// `raw` is a stream of this GPU for as long as `lender` lives.
+    pub(super) unsafe fn borrowed(
+        gpu: Arc<Gpu>,
+        raw: CUstream,
+        lender: Box<dyn Send + Sync>,
+    ) -> Self {
+        Self { gpu, raw, lender: Some(lender) }
     }
 
     /// The stream, ready for a call from this thread.
@@ -114,6 +127,10 @@ impl Queue for GpuQueue {
         }
     }
 
+    fn cuda_handle(&self) -> Option<*mut c_void> {
+        Some(self.raw.cast())
+    }
+
     fn record(&self) -> Result<Box<dyn Marker>> {
         let event = GpuEvent::new(&self.gpu.context)?;
         // SAFETY: the stream is live and on the event's GPU.
@@ -139,7 +156,9 @@ impl Drop for GpuQueue {
     fn drop(&mut self) {
         // The GPU's modules may be unloaded next, so queued kernels must end first.
         _ = self.synchronize();
-        // SAFETY: the stream is live and not used again.
-        _ = unsafe { call!(cuStreamDestroy_v2(self.raw)) };
+        if self.lender.is_none() {
+            // SAFETY: the stream is live and not used again.
+            _ = unsafe { call!(cuStreamDestroy_v2(self.raw)) };
+        }
     }
 }

@@ -19,7 +19,7 @@ const PIECE_BYTES: usize = 512 << 10;
 pub(super) struct Staging {
     context: Arc<Primary>,
     pinned: *mut u8,
-    /// For each slot, the end of the last upload from it.
+    /// For each slot, the end of its last transfer.
     drained: Vec<GpuEvent>,
 }
 
@@ -66,15 +66,34 @@ impl Staging {
         from: Address,
         bytes: usize,
     ) -> Result<()> {
-        self.drained[0].synchronize()?;
-        for start in (0..bytes).step_by(SLOT_BYTES) {
-            let len = SLOT_BYTES.min(bytes - start);
-            self.context.bind()?;
-            // SAFETY: the first slot is idle, and the rest is the caller's promise.
-            unsafe {
-                call!(cuMemcpyDtoHAsync_v2(self.pinned.cast(), from + start as u64, len, stream))?;
-                call!(cuStreamSynchronize(stream))?;
-                copy_on_all_cores(to.add(start), self.pinned, len);
+        // Piece i goes through slot i % SLOTS, and is asked for while the one before it is read.
+        let piece = |i: usize| {
+            let (start, slot) = (i * SLOT_BYTES, i % SLOTS);
+            let pinned = self.pinned.wrapping_add(slot * SLOT_BYTES);
+            (start, SLOT_BYTES.min(bytes - start), pinned, &self.drained[slot])
+        };
+        let pieces = bytes.div_ceil(SLOT_BYTES);
+        for i in 0..=pieces {
+            if i < pieces {
+                let (start, len, pinned, drained) = piece(i);
+                drained.synchronize()?;
+                self.context.bind()?;
+                // SAFETY: the slot is idle, and the rest is the caller's promise.
+                unsafe {
+                    call!(cuMemcpyDtoHAsync_v2(pinned.cast(), from + start as u64, len, stream))?;
+                    if pieces == 1 {
+                        call!(cuStreamSynchronize(stream))?
+                    } else {
+                        drained.record(stream)?
+                    }
+                }
+            }
+            if let Some((start, len, pinned, drained)) = i.checked_sub(1).map(piece) {
+                if pieces > 1 {
+                    drained.synchronize()?;
+                }
+                // SAFETY: the slot is filled, and the rest is the caller's promise.
+                unsafe { copy_on_all_cores(to.add(start), pinned, len) };
             }
         }
         Ok(())

@@ -1,20 +1,23 @@
-//! LogUp-GKR: proves that fractions sum to zero, by one sumcheck for each layer of the tree that
+//! LogUp-GKR: proves the sum of some fractions, by one sumcheck for each layer of the tree that
 //! adds them in pairs.
 
 mod sumcheck;
 mod tree;
 
 use p3_field::PrimeCharacteristicRing;
+use warpsum_device::{Span, Stream};
 use warpsum_field::{DeviceField, Ext};
 use warpsum_hash::{HashField, Transcript};
 
-pub use self::tree::{Leaves, MAX_FRACTIONS};
+pub use self::tree::{Leaves, MAX_FRACTIONS, Numerators};
 use crate::{Error, Result};
 
 /// The messages that reduce the root of the tree to a claim about its leaves.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Proof<F: DeviceField> {
-    /// The root's denominator. Its numerator is zero.
+    /// The sum's numerator. The transcript holds it through the root's children, which give it.
+    pub numerator: Ext<F>,
+    /// The product of all denominators.
     pub denominator: Ext<F>,
     /// From the root's children down to the leaves. Empty if there are no fractions.
     pub layers: Vec<LayerProof<F>>,
@@ -34,12 +37,39 @@ pub struct LayerProof<F: DeviceField> {
 /// Proves that `leaves` sum to zero, on the stream that made them.
 pub fn prove<F: HashField>(leaves: Leaves<F>, transcript: &mut Transcript<F>) -> Result<Proof<F>> {
     let stream = leaves.stream().clone();
-    let tree = leaves.into_layers()?;
+    let proof = prove_tree(&stream, leaves.into_layers()?, transcript)?;
+    if proof.numerator == Ext::ZERO { Ok(proof) } else { Err(Error::UnbalancedBus) }
+}
+
+/// Proves the sum of any fractions. They are padded with 0 / 1 to a power of two, at least two.
+///
+/// The transcript takes the root's denominator. Then for each layer but the first it draws λ and
+/// runs the rounds of numerator + λ · denominator; and for each it takes the children and draws the
+/// new lowest coordinate of the point.
+pub fn prove_sum<F: HashField>(
+    stream: &Stream,
+    numerators: Numerators<'_, F>,
+    denominators: Span<'_, Ext<F>>,
+    transcript: &mut Transcript<F>,
+) -> Result<Proof<F>> {
+    prove_tree(stream, tree::layers_of(stream, numerators, denominators)?, transcript)
+}
+
+fn prove_tree<F: HashField>(
+    stream: &Stream,
+    tree: Vec<tree::Layer<F>>,
+    transcript: &mut Transcript<F>,
+) -> Result<Proof<F>> {
     let depth = tree.len();
     if depth == 0 {
-        return Ok(Proof { denominator: Ext::ONE, layers: Vec::new(), point: Vec::new() });
+        return Ok(Proof {
+            numerator: Ext::ZERO,
+            denominator: Ext::ONE,
+            layers: Vec::new(),
+            point: Vec::new(),
+        });
     }
-    let mut sumchecks = sumcheck::Layers::new(&stream, depth, transcript)?;
+    let mut sumchecks = sumcheck::Layers::new(stream, depth, transcript)?;
     for layer in tree.into_iter().rev() {
         sumchecks.reduce(layer)?;
     }
@@ -54,8 +84,5 @@ pub fn prove<F: HashField>(leaves: Leaves<F>, transcript: &mut Transcript<F>) ->
     };
     let layers: Vec<_> = (0..depth).map(read_layer).collect();
     let [[p0, q0], [p1, q1]] = layers[0].children;
-    if p0 * q1 + p1 * q0 != Ext::ZERO {
-        return Err(Error::UnbalancedBus);
-    }
-    Ok(Proof { denominator: q0 * q1, layers, point })
+    Ok(Proof { numerator: p0 * q1 + p1 * q0, denominator: q0 * q1, layers, point })
 }

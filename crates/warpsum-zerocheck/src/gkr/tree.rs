@@ -22,11 +22,26 @@ plain! {
 }
 
 kernel! {
+    unsafe struct ArrangeFractions<'a, F: DeviceField> {
+        numerators: Span<'a, Ext<F>>,
+        denominators: Span<'a, Ext<F>>,
+        values: SpanMut<'a, Ext<F>>,
+    }
+
     unsafe struct SumPairs<'a, F: DeviceField> {
         children: LayerView<'a, F>,
         parents: SpanMut<'a, Ext<F>>,
         count: u64,
     }
+}
+
+/// The numerators of [`prove_sum`](super::prove_sum), on the device.
+#[derive(Clone, Copy, Debug)]
+pub enum Numerators<'a, F: DeviceField> {
+    /// In the base field, which takes about half the time and memory.
+    Base(Span<'a, F>),
+    /// In the extension.
+    Extension(Span<'a, Ext<F>>),
 }
 
 /// Fractions with numerators in the base field. They are padded to the next power of two above
@@ -41,14 +56,25 @@ pub struct Leaves<F: DeviceField> {
 impl<F: DeviceField> Leaves<F> {
     /// Uploads (numerator, denominator) pairs.
     pub fn upload(stream: &Stream, fractions: &[(F, Ext<F>)], padding: Ext<F>) -> Result<Self> {
-        check_count(fractions.len())?;
-        let mut denominators = vec![padding; fractions.len().next_multiple_of(RUN)];
-        for (leaf, &(_, denominator)) in fractions.iter().enumerate() {
-            denominators[leaf / RUN * RUN + leaf % 8 * 32 + leaf / 8 % 32] = denominator;
-        }
-        let numerators =
-            stream.upload(&Vec::from_iter(fractions.iter().map(|fraction| fraction.0)))?;
-        Ok(Self { numerators, denominators: stream.upload(&denominators)?, padding })
+        let (numerators, denominators): (Vec<_>, Vec<_>) = fractions.iter().copied().unzip();
+        Self::copy(
+            stream,
+            stream.upload(&numerators)?.span(),
+            stream.upload(&denominators)?.span(),
+            padding,
+        )
+    }
+
+    fn copy(
+        stream: &Stream,
+        numerators: Span<'_, F>,
+        denominators: Span<'_, Ext<F>>,
+        padding: Ext<F>,
+    ) -> Result<Self> {
+        let mut leaves = Self::alloc(stream, denominators.len(), padding)?;
+        let (own_numerators, values) = leaves.spans_mut();
+        stream.copy(own_numerators, numerators)?;
+        arrange(stream, Span::EMPTY, denominators, values).map(|()| leaves)
     }
 
     /// Room for `count` fractions, for a kernel to fill.
@@ -70,23 +96,73 @@ impl<F: DeviceField> Leaves<F> {
 
     /// Every layer below the root, from the leaves up.
     pub(super) fn into_layers(self) -> Result<Vec<Layer<F>>> {
-        let (stream, live, padding) = (self.stream().clone(), self.numerators.len(), self.padding);
-        let depth = (usize::BITS - live.leading_zeros()) as usize;
-        let leaves = Rc::new(self);
-        let mut layers = vec![
+        let (stream, depth) =
+            (self.stream().clone(), usize::BITS - self.numerators.len().leading_zeros());
+        layers_above(&stream, self.into_lowest_layers(), depth as usize)
+    }
+
+    fn into_lowest_layers(self) -> Vec<Layer<F>> {
+        let (live, padding, leaves) = (self.numerators.len(), self.padding, Rc::new(self));
+        vec![
             Layer { storage: Storage::Leaves(leaves.clone()), live, padding },
             Layer {
                 storage: Storage::SumsOfLeaves(leaves),
                 live: live.div_ceil(2),
                 padding: padding.square(),
             },
-        ];
-        while layers.len() < depth {
-            layers.push(layers[layers.len() - 1].parents(&stream)?);
-        }
-        layers.truncate(depth);
-        Ok(layers)
+        ]
     }
+}
+
+/// Every layer below the root, for a caller's fractions padded with 0 / 1 to a power of two.
+pub(super) fn layers_of<F: DeviceField>(
+    stream: &Stream,
+    numerators: Numerators<'_, F>,
+    denominators: Span<'_, Ext<F>>,
+) -> Result<Vec<Layer<F>>> {
+    let (live, padding) = (denominators.len(), Ext::ONE);
+    let given = match numerators {
+        Numerators::Base(numerators) => numerators.len(),
+        Numerators::Extension(numerators) => numerators.len(),
+    };
+    ensure_shape!(given == live, "there are {given} numerators and {live} denominators");
+    check_count(live)?;
+    let lowest = match numerators {
+        Numerators::Base(numerators) => {
+            Leaves::copy(stream, numerators, denominators, padding)?.into_lowest_layers()
+        }
+        Numerators::Extension(numerators) => {
+            let mut values = alloc_nodes(stream, live)?;
+            arrange(stream, numerators, denominators, values.span_mut())?;
+            vec![Layer { storage: Storage::Nodes(values), live, padding }]
+        }
+    };
+    layers_above(stream, lowest, live.next_power_of_two().ilog2().max(1) as usize)
+}
+
+fn layers_above<F: DeviceField>(
+    stream: &Stream,
+    mut layers: Vec<Layer<F>>,
+    depth: usize,
+) -> Result<Vec<Layer<F>>> {
+    while layers.len() < depth {
+        layers.push(layers[layers.len() - 1].parents(stream)?);
+    }
+    layers.truncate(depth);
+    Ok(layers)
+}
+
+fn arrange<F: DeviceField>(
+    stream: &Stream,
+    numerators: Span<'_, Ext<F>>,
+    denominators: Span<'_, Ext<F>>,
+    values: SpanMut<'_, Ext<F>>,
+) -> Result<()> {
+    let (numerators, denominators) = (stream.reads(numerators)?, stream.reads(denominators)?);
+    stream.launch(
+        &ArrangeFractions { numerators, denominators, values },
+        Grid::Threads(denominators.len()),
+    )
 }
 
 fn check_count(count: usize) -> Result<()> {
