@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use p3_baby_bear::{BabyBear as F, default_babybear_poseidon2_16};
 use p3_symmetric::{CryptographicHasher, PaddingFreeSponge};
+use rayon::prelude::*;
 use warpsum_device::Stream;
-use warpsum_field::Matrix;
-use warpsum_hash::{Arithmetic, Poseidon2, RATE, WIDTH};
+use warpsum_field::{BabyBear, KoalaBear, Matrix};
+use warpsum_hash::{Arithmetic, HashField, Poseidon2, RATE, WIDTH};
 
 use crate::{
     Case, Options,
@@ -20,15 +20,33 @@ pub fn noise(index: usize) -> u32 {
     ((mixed ^ mixed >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 32) as u32
 }
 
+/// Billions of permutations a second on an H100. Neither peer's kernel can be called alone.
+const OPENVM_RATE: f64 = 2.66;
+const SP1_RATE: f64 = 3.37;
+
 pub(crate) fn cases() -> Vec<Case<'static>> {
-    let hash = |name, arithmetic| {
-        Case::new(name, move |stream, options| hash_rows(stream, arithmetic, options))
-    };
-    vec![
-        Case::new("device/upload", upload),
-        hash("hash/rows", None),
-        hash("hash/rows-integer", Some(Arithmetic::Integer)),
-    ]
+    fn hash<F: HashField>(
+        name: &str,
+        poseidon2: Poseidon2<F>,
+        peer_rate: f64,
+    ) -> [Case<'static>; 2] {
+        let integer = poseidon2.clone().with_arithmetic(Arithmetic::Integer);
+        [(name.to_owned(), poseidon2), (format!("{name}-integer"), integer)].map(
+            |(name, poseidon2)| {
+                Case::new(name, move |stream, options| {
+                    hash_rows(stream, &poseidon2, peer_rate, options)
+                })
+            },
+        )
+    }
+    let sp1 = Poseidon2::with_sp1_layer(KoalaBear::standard_constants())
+        .expect("the constants are KoalaBear's");
+    let hashes = [
+        hash("hash/rows", Poseidon2::<BabyBear>::standard(), OPENVM_RATE),
+        hash("library/hash-sp1", sp1, SP1_RATE),
+        hash("library/hash-koala-bear", Poseidon2::<KoalaBear>::standard(), SP1_RATE),
+    ];
+    [Case::new("device/upload", upload)].into_iter().chain(hashes.into_iter().flatten()).collect()
 }
 
 fn upload(stream: &Stream, options: &Options) -> Result<Measurement> {
@@ -45,31 +63,25 @@ fn upload(stream: &Stream, options: &Options) -> Result<Measurement> {
     Ok(Measurement { ours, peer: Peer::None, note: format!("1 GiB from a Vec at {rate:.1} GB/s") })
 }
 
-fn hash_rows(
+fn hash_rows<F: HashField>(
     stream: &Stream,
-    arithmetic: Option<Arithmetic>,
+    poseidon2: &Poseidon2<F>,
+    peer_rate: f64,
     options: &Options,
 ) -> Result<Measurement> {
     const ROWS: usize = 1 << 22;
     const COLUMNS: usize = 256;
-    /// OpenVM's kernel is not public, so it cannot run here.
-    const PEER_PERMUTATIONS_PER_SECOND: f64 = 2.66e9;
 
-    let cell = |index| F::new(noise(index));
-    let matrix = Matrix::from_columns(
-        stream,
-        &Vec::from_iter((0..ROWS * COLUMNS).map(cell)),
-        ROWS,
-        COLUMNS,
-    )?;
-    let poseidon2 = arithmetic.into_iter().fold(Poseidon2::standard(), Poseidon2::with_arithmetic);
-    let plonky3 = PaddingFreeSponge::<_, WIDTH, RATE, RATE>::new(default_babybear_poseidon2_16());
+    let cell = |index| F::from_u32(noise(index));
+    let cells = Vec::from_par_iter((0..ROWS * COLUMNS).into_par_iter().map(cell));
+    let matrix = Matrix::from_columns(stream, &cells, ROWS, COLUMNS)?;
+    let on_host = PaddingFreeSponge::<_, WIDTH, RATE, RATE>::new(poseidon2.clone());
     let ours = median(options.runs, || {
         let start = stream.record()?;
         let digests = poseidon2.hash_rows(stream, &matrix)?;
         let time = stream.record()?.since(&start)?;
         for (row, digest) in digests.to_vec()?.into_iter().enumerate().step_by(4099) {
-            let expected = plonky3.hash_iter((0..COLUMNS).map(|column| cell(column * ROWS + row)));
+            let expected = on_host.hash_iter((0..COLUMNS).map(|column| cell(column * ROWS + row)));
             ensure!(digest == expected, "row {row} has the wrong hash");
         }
         Ok(Figures { time, ..Figures::default() })
@@ -79,9 +91,5 @@ fn hash_rows(
         "2^22 x 256 at {:.2} billion permutations a second",
         permutations / ours.time.as_secs_f64() / 1e9
     );
-    Ok(Measurement {
-        ours,
-        peer: Peer::Recorded(1e3 * permutations / PEER_PERMUTATIONS_PER_SECOND),
-        note,
-    })
+    Ok(Measurement { ours, peer: Peer::Recorded(permutations / peer_rate / 1e6), note })
 }

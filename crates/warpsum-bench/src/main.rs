@@ -10,6 +10,7 @@ mod measurement;
 mod peer;
 mod programs;
 mod segments;
+mod transforms;
 mod zkml;
 
 use std::{env, path::PathBuf, process::Command};
@@ -120,6 +121,7 @@ fn main() -> Result<()> {
     let options = Options::parse();
     let mut cases = kernels::cases()
         .into_iter()
+        .chain(transforms::cases())
         .chain(segments::cases(&options))
         .chain(airs::cases())
         .chain(programs::cases(&options))

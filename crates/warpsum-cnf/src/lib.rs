@@ -33,5 +33,6 @@ pub use circuit::{Circuit, Formula, Input, Latch, Root};
 pub use encoder::{Cnf, encode};
 pub use error::{Error, Result};
 pub use graph::{DeviceGraph, Edge, Graph, Kind, Pir, PirSpans};
+pub use warpsum_device::{Device, DeviceChoice, Stream};
 
 warpsum_device::library!(warpsum_cnf_kernels);

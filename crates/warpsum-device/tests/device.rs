@@ -1,8 +1,8 @@
 //! Runs on the device that `WARPSUM_DEVICE` names.
 
-use std::thread;
+use std::{sync::Arc, thread};
 
-use warpsum_device::{Device, DeviceChoice, Error, HAS_CUDA, MemoryUsage, Result};
+use warpsum_device::{Device, DeviceChoice, Error, HAS_CUDA, MemoryUsage, Result, Stream};
 
 fn open() -> Result<Device> {
     Device::open(DeviceChoice::from_env()?)
@@ -102,8 +102,51 @@ fn a_buffer_of_another_device_is_refused() -> Result<()> {
         return Ok(());
     }
     let foreign = Device::open(DeviceChoice::Host)?.stream()?.zeros::<u32>(1)?;
-    assert!(matches!(stream.share(&foreign), Err(Error::ForeignBuffer { .. })));
+    let mut own = stream.zeros(1)?;
+    let (write, read) = (
+        foreign.stream().copy(own.span_mut(), foreign.span()),
+        foreign.stream().download(own.span()),
+    );
+    for result in
+        [stream.share(&foreign), stream.copy(own.span_mut(), foreign.span()), write, read.map(drop)]
+    {
+        assert!(matches!(result, Err(Error::ForeignBuffer { .. })));
+    }
     Ok(())
+}
+
+#[test]
+fn a_span_is_read_on_any_stream_and_written_only_on_its_own() -> Result<()> {
+    let device = open()?;
+    let (mut buffer, other) = (device.stream()?.upload(&[1u32, 2, 3])?, device.stream()?);
+    assert_eq!(other.download(buffer.span().slice(1..))?, [2, 3]);
+    assert_eq!(other.copy(buffer.span_mut(), other.zeros(3)?.span()), Err(Error::ForeignWrite));
+    Ok(())
+}
+
+#[test]
+#[expect(unsafe_code, reason = "this plays the other library")]
+fn borrowed_memory_and_streams_keep_their_lender_until_they_end() -> Result<()> {
+    let (theirs, device) = (open()?.stream()?, open()?);
+    let values: Vec<u32> = (0..1 << 22).collect();
+    let lent = Arc::new(theirs.upload(&values)?);
+    let stream = match theirs.cuda_handle() {
+        // SAFETY: the lender is the stream behind the handle.
+        Some(handle) => unsafe { Stream::borrowed(&device, handle, theirs.clone())? },
+        None => {
+            // SAFETY: the host device refuses before it looks at the handle.
+            assert!(unsafe { Stream::borrowed(&device, std::ptr::null_mut(), ()) }.is_err());
+            device.stream()?
+        }
+    };
+    // SAFETY: the lender is the buffer, whose upload is done or queued on this stream.
+    let borrowed =
+        unsafe { stream.borrow::<u32>(lent.span().address(), lent.len(), lent.clone())? };
+    assert!(borrowed.to_vec()? == values);
+    assert_eq!((Arc::strong_count(&lent), device.memory_usage().in_use), (2, 16 << 20));
+    drop((borrowed, stream));
+    assert_eq!((Arc::strong_count(&lent), device.memory_usage().in_use), (1, 0));
+    theirs.self_test()
 }
 
 #[test]

@@ -1,5 +1,5 @@
 //! 31-bit prime fields and their quartic extensions on a device: matrices, the NTT, eq tables and
-//! folds. Elements are Plonky3's own types, and keep the same words in device memory.
+//! folds, and Plonky3's [`Dft`] interface. Elements are Plonky3's own types, and keep the same words in device memory.
 //!
 //! In every table of a multilinear polynomial, variable 0 is the lowest bit of the index.
 

@@ -17,14 +17,23 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a file was not read or written.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs)]
 pub enum Error {
     /// It could not be read, is past its size limit, or does not hold what it should.
     #[error("cannot read {}: {cause}", path.display())]
-    Read { path: PathBuf, cause: io::Error },
+    Read {
+        /// The file.
+        path: PathBuf,
+        /// What went wrong.
+        cause: io::Error,
+    },
     /// It could not be written. Whatever was at the path is still there.
     #[error("cannot write {}: {cause}", path.display())]
-    Write { path: PathBuf, cause: io::Error },
+    Write {
+        /// The file.
+        path: PathBuf,
+        /// What went wrong.
+        cause: io::Error,
+    },
 }
 
 impl Error {

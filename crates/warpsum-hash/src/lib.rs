@@ -1,4 +1,7 @@
 //! Poseidon2 of width 16 on a device: Merkle trees, the Fiat-Shamir transcript and grinding.
+//!
+//! [`Poseidon2`] hashes rows and compresses layers, [`MerkleTree`] keeps a codeword's tree on the
+//! device, and [`Mmcs`] is Plonky3's commitment interface.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;

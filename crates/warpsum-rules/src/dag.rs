@@ -33,18 +33,21 @@ pub enum Selector {
 
 /// A value that depends on the row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[expect(missing_docs, reason = "the variants are those of `Node`")]
 pub enum Input {
+    /// A cell of the trace.
     Column(Column),
+    /// A selector of rows.
     Selector(Selector),
 }
 
 /// A value that is the same on every row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[expect(missing_docs, reason = "the variants are those of `Node`")]
 pub enum Scalar<F> {
+    /// A fixed element.
     Constant(F),
+    /// The public value with this index.
     Public(usize),
+    /// The challenge with this index.
     Challenge(usize),
 }
 
@@ -114,28 +117,65 @@ pub struct Dag<F> {
 
 /// What is wrong with a DAG, or with a trace of it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages say what each means")]
 pub enum Error {
+    /// There are more than [`MAX_NODES`].
     #[error("a DAG of {0} nodes is past the limit of {MAX_NODES}")]
     TooLarge(usize),
+    /// An operand does not come before its node.
     #[error(
         "node {node} uses node {operand}, which does not come before it: a cycle, or not sorted"
     )]
-    Order { node: NodeId, operand: NodeId },
+    Order {
+        /// The node's position.
+        node: NodeId,
+        /// The position that it names.
+        operand: NodeId,
+    },
+    /// A column is outside [`Dag::widths`].
     #[error("node {node} reads column {} of part {}, which the trace lacks", column.index, column.part)]
-    NoSuchColumn { node: NodeId, column: Column },
+    NoSuchColumn {
+        /// The node's position.
+        node: NodeId,
+        /// The cell that it reads.
+        column: Column,
+    },
+    /// A public value or a challenge is not declared.
     #[error("node {node} reads {kind} {index}, and there are {count}")]
-    NoSuchScalar { node: NodeId, kind: &'static str, index: usize, count: usize },
+    NoSuchScalar {
+        /// The node's position.
+        node: NodeId,
+        /// A public value or a challenge, in words.
+        kind: &'static str,
+        /// The one that it reads.
+        index: usize,
+        /// How many there are.
+        count: usize,
+    },
+    /// An output is past the last node.
     #[error("a constraint or interaction names node {node}, and there are {count}")]
-    NoSuchNode { node: NodeId, count: usize },
+    NoSuchNode {
+        /// The node's position.
+        node: NodeId,
+        /// How many there are.
+        count: usize,
+    },
+    /// The monomial with this index has a bad offset.
     #[error("monomial {0} points outside its program")]
     BadMonomial(usize),
+    /// The AIR uses something that a DAG cannot hold.
     #[error("the AIR {0}")]
     Unsupported(&'static str),
+    /// A trace does not have the shape of its AIR.
     #[error("the trace {0}")]
     Trace(String),
+    /// A constraint is not zero on a row.
     #[error("row {row} breaks constraint {constraint}")]
-    Broken { row: usize, constraint: usize },
+    Broken {
+        /// The first such row.
+        row: usize,
+        /// The first such position in [`Dag::constraints`].
+        constraint: usize,
+    },
 }
 
 impl<F: Field> Dag<F> {

@@ -4,6 +4,8 @@
 //! [`prove`] runs [LogUp-GKR](gkr) over the interactions, and then one sumcheck for every AIR
 //! together: a univariate round over runs of 2^`log_skip` rows, and a round for each further bit
 //! of the row. `docs/zerocheck.md` and `docs/gkr.md` tie the formulas to the kernels.
+//!
+//! [`padded`] is SP1's zerocheck on the same rules, and [`gkr`] also serves alone.
 
 mod air;
 mod batch;

@@ -5,7 +5,6 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why there is no commitment, output or proof, or why a proof is false.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs)]
 pub enum Error {
     /// A file could not be read or written.
     #[error(transparent)]
@@ -18,24 +17,50 @@ pub enum Error {
     Prover(#[from] warpsum_openvm::Error),
     /// A tensor has a NaN or an infinity.
     #[error("{tensor} holds NaN or infinity")]
-    NotFinite { tensor: String },
+    NotFinite {
+        /// The tensor's name.
+        tensor: String,
+    },
     /// A tensor's shape does not fit, or is past a limit.
     #[error("{tensor} {problem}")]
-    Shape { tensor: String, problem: String },
+    Shape {
+        /// The tensor's name.
+        tensor: String,
+        /// What is wrong.
+        problem: String,
+    },
     /// A value does not fit the integers at its scale.
     #[error("{tensor} is out of range: {remedy}")]
-    OutOfRange { tensor: String, remedy: String },
+    OutOfRange {
+        /// The tensor's name.
+        tensor: String,
+        /// What would bring it in range.
+        remedy: String,
+    },
     /// The model has no layer of this name.
     #[error("the model has no layer {tensor:?}{}", suggestion(near))]
-    UnknownTensor { tensor: String, near: Vec<String> },
+    UnknownTensor {
+        /// The tensor's name.
+        tensor: String,
+        /// The names that are most like it.
+        near: Vec<String>,
+    },
     /// The tensor is used by an operator, or has a type, that is not supported.
     #[error("{tensor} cannot be proved: {reason}")]
-    Unsupported { tensor: String, reason: String },
+    Unsupported {
+        /// The tensor's name.
+        tensor: String,
+        /// What stands in the way.
+        reason: String,
+    },
     /// Nothing says which of a matrix's dimensions is the input.
     #[error(
         "the layout of {tensor} is ambiguous: no bias or config.json says which side is its input"
     )]
-    AmbiguousLayout { tensor: String },
+    AmbiguousLayout {
+        /// The tensor's name.
+        tensor: String,
+    },
     /// Settings that make no model, or a commitment that describes none.
     #[error("{0}")]
     Settings(String),

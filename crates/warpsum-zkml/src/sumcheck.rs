@@ -49,11 +49,14 @@ kernel! {
 
 /// For each of `layers`, X of `rows` × `inner` times W of `inner` × `columns`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs)]
 pub struct Shape {
+    /// How many products there are.
     pub layers: usize,
+    /// The height of X and of Y.
     pub rows: usize,
+    /// The width of X, and the height of W.
     pub inner: usize,
+    /// The width of W and of Y.
     pub columns: usize,
     /// Whether a vector is added to each row of each product.
     pub has_bias: bool,
@@ -61,18 +64,21 @@ pub struct Shape {
 
 /// Where Y's polynomial is claimed. A dimension of one has no coordinates.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[expect(missing_docs)]
 pub struct Point {
+    /// The coordinates that choose a product.
     pub layer: Vec<Ext>,
+    /// Those that choose its row.
     pub row: Vec<Ext>,
+    /// Those that choose its column.
     pub column: Vec<Ext>,
 }
 
 /// That a table's multilinear polynomial has this value at this point.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[expect(missing_docs)]
 pub struct Claim {
+    /// One coordinate for each bit of an index, from the lowest.
     pub point: Vec<Ext>,
+    /// The polynomial's value.
     pub value: Ext,
 }
 

@@ -4,11 +4,14 @@ mod aggregation;
 mod cnf;
 mod program;
 mod segment;
+mod transform;
 
 use openvm_cuda_backend::{BabyBearPoseidon2GpuEngine, GpuProverConfig};
 use openvm_stark_backend::SystemParams;
 
-pub use self::{aggregation::aggregation, cnf::cnf, program::program, segment::segment};
+pub use self::{
+    aggregation::aggregation, cnf::cnf, program::program, segment::segment, transform::transform,
+};
 
 /// It is faster with its codeword cached. Whether the other two settings help depends on the job.
 fn settings(cache_stacked_matrix: bool, zerocheck_save_memory: bool) -> GpuProverConfig {

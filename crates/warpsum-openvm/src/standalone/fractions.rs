@@ -21,9 +21,10 @@ const GRINDING_BITS: usize = 18;
 
 /// A message m has the denominator α + Σ βⁱ·mᵢ.
 #[derive(Clone, Copy, Debug)]
-#[expect(missing_docs)]
 pub struct LogUpChallenges {
+    /// Drawn first.
     pub alpha: Ext,
+    /// Drawn second.
     pub beta: Ext,
 }
 
