@@ -8,12 +8,16 @@ use std::{
 };
 
 use rayon::prelude::*;
+use serde::{Serialize, de::DeserializeOwned};
 use warpsum_device::Cache;
 use warpsum_files::Error as FileError;
 
 use crate::{
-    Aggregator, Error, Input, Proof, ProvedSegment, Prover, Result, Sink, StarkProof, Verifier,
-    prover::join, stored,
+    Aggregator, Error, Input, Proof, ProvedSegment, Prover, PublicValues, Result, SegmentProof,
+    Sink, StarkProof, Verifier,
+    aggregation::{Part, stark_proof},
+    prover::join,
+    stored,
 };
 
 /// How far a run has got. The totals grow until the guest has been run to its end.
@@ -31,14 +35,14 @@ pub struct Progress {
     pub proved_instructions: u64,
 }
 
-/// The verified segments of one run of one program under one key.
+/// The verified segments of one run of one program under one key, and any nodes that workers proved.
 ///
 /// They lie in a folder that is named by a hash of those three, so another run never finds them.
 pub struct Checkpoint<'a> {
     verifier: &'a Verifier,
     input: &'a Input,
     folder: PathBuf,
-    segments: Cache,
+    proofs: Cache,
     state: Mutex<State>,
     _lock: File,
 }
@@ -65,14 +69,23 @@ impl<'a> Checkpoint<'a> {
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             return Err(Error::Busy { folder: parent.to_owned() });
         }
-        let (segments, state) = (Cache::at(folder.clone()), Mutex::default());
-        Ok(Self { verifier, input, folder, segments, state, _lock: lock })
+        let (proofs, state) = (Cache::at(folder.clone()), Mutex::default());
+        Ok(Self { verifier, input, folder, proofs, state, _lock: lock })
     }
 
     /// Proves the segments that are not yet here, and calls `watch` at every step.
     pub fn prove(&self, prover: &Prover<'_>, watch: impl Fn(Progress) + Sync) -> Result<Progress> {
+        self.fill(watch, |sink| prover.prove_segments(self.input, sink))
+    }
+
+    /// The same, however `prove` comes by the proofs.
+    pub(crate) fn fill(
+        &self,
+        watch: impl Fn(Progress) + Sync,
+        prove: impl FnOnce(&dyn Sink) -> Result<()>,
+    ) -> Result<Progress> {
         *self.state() = State::default();
-        prover.prove_segments(self.input, &Watched(self, watch))?;
+        prove(&Watched(self, watch))?;
         let State { progress, resumed, .. } = &*self.state();
         resumed
             .par_iter()
@@ -90,11 +103,25 @@ impl<'a> Checkpoint<'a> {
     /// After [`prove`](Self::prove): the aggregated proof. Only a few segments are in memory at once.
     pub fn stark_proof(&self, aggregator: &Aggregator) -> Result<StarkProof> {
         let cuts = self.state().cuts.clone();
-        let last = cuts.last().map(|cut| self.read(cut)).transpose()?;
-        let public_values = join(Vec::from_iter(last))?.user_public_values;
         let proofs_of =
             |group: Range<usize>| cuts[group].iter().map(|cut| Ok(self.read(cut)?.proof)).collect();
-        aggregator.aggregate_each(cuts.len(), proofs_of, public_values)
+        aggregator.aggregate_each(cuts.len(), proofs_of, self.public_values()?)
+    }
+
+    /// The aggregated proof whose root is here.
+    pub(crate) fn stark_proof_at(&self, root: &Part) -> Result<StarkProof> {
+        Ok(stark_proof(self.proof_at(root)?, self.public_values()?))
+    }
+
+    pub(crate) fn proof_at(&self, Part { level, instructions, .. }: &Part) -> Result<SegmentProof> {
+        match level {
+            0 => Ok(self.read(instructions)?.proof),
+            _ => self.load(&node_kind(*level), instructions),
+        }
+    }
+
+    pub(crate) fn keep_node(&self, node: &Part, verified: &SegmentProof) -> Result<()> {
+        self.store(&node_kind(node.level), &node.instructions, verified)
     }
 
     /// Deletes the segments, once the proof is safe elsewhere or the guest is known to fail.
@@ -107,12 +134,30 @@ impl<'a> Checkpoint<'a> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn read(&self, cut: &Range<u64>) -> Result<ProvedSegment> {
-        let lost = || {
-            FileError::reading(&self.folder, format!("the segment of instructions {cut:?} is gone"))
-        };
-        stored::decode(&self.segments.read(stored::name("segment", cut)?).ok_or_else(lost)?)
+    fn public_values(&self) -> Result<PublicValues> {
+        let last = self.state().cuts.last().map(|cut| self.read(cut)).transpose()?;
+        Ok(join(Vec::from_iter(last))?.user_public_values)
     }
+
+    fn read(&self, cut: &Range<u64>) -> Result<ProvedSegment> {
+        self.load("segment", cut)
+    }
+
+    fn load<T: DeserializeOwned>(&self, kind: &str, cut: &Range<u64>) -> Result<T> {
+        let lost = || {
+            FileError::reading(&self.folder, format!("the {kind} of instructions {cut:?} is gone"))
+        };
+        stored::decode(&self.proofs.read(stored::name(kind, cut)?).ok_or_else(lost)?)
+    }
+
+    fn store(&self, kind: &str, cut: &Range<u64>, proof: &impl Serialize) -> Result<()> {
+        let written = self.proofs.write(stored::name(kind, cut)?, &stored::encode(proof)?);
+        Ok(written.map_err(|cause| FileError::Write { path: self.folder.clone(), cause })?)
+    }
+}
+
+fn node_kind(level: usize) -> String {
+    format!("level {level} node")
 }
 
 /// Leaves no empty folder behind.
@@ -135,11 +180,8 @@ impl<W: Fn(Progress) + Sync> Sink for Watched<'_, W> {
     }
 
     fn keep(&self, segment: ProvedSegment) -> Result<()> {
-        let Checkpoint { verifier, segments, folder, .. } = self.0;
-        verifier.verify_segment(&segment.proof)?;
-        segments
-            .write(stored::name("segment", &segment.instructions)?, &stored::encode(&segment)?)
-            .map_err(|cause| FileError::Write { path: folder.clone(), cause })?;
+        self.0.verifier.verify_segment(&segment.proof)?;
+        self.0.store("segment", &segment.instructions, &segment)?;
         let progress = &mut self.0.state().progress;
         progress.proved += 1;
         progress.proved_instructions += segment.instructions.end - segment.instructions.start;

@@ -55,6 +55,9 @@ pub enum Error {
     #[error("another process is proving this run in {}", folder.display())]
     #[expect(missing_docs)]
     Busy { folder: PathBuf },
+    /// A pool's workers cannot be started, or keep failing.
+    #[error("{0}")]
+    Workers(String),
     /// The prover failed.
     #[error(transparent)]
     Prover(#[from] warpsum_openvm::Error),

@@ -19,11 +19,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! A [`Checkpoint`] proves a long run in flat memory and resumes it. An application on `openvm-sdk`
-//! can instead keep its code and change one type, as `examples/sdk.rs` shows.
+//! A [`Checkpoint`] proves a long run in flat memory and resumes it, and a [`Coordinator`] spreads one
+//! over a [`Pool`] of workers. An application on `openvm-sdk` can instead keep its code and change one
+//! type, as `examples/sdk.rs` shows.
 
 mod aggregation;
 mod checkpoint;
+mod cluster;
 mod config;
 mod crew;
 mod error;
@@ -46,6 +48,7 @@ mod vm;
 
 pub use aggregation::{AggregationKey, Aggregator};
 pub use checkpoint::{Checkpoint, Progress};
+pub use cluster::{Coordinator, Pool, serve};
 pub use config::{
     DEFAULT_LOG_HEIGHT, LOG_HEIGHTS, VmConfig, app_params, default_config, read_config,
 };
@@ -61,7 +64,7 @@ pub use pipeline::{ProvedSegment, Sink};
 pub use proof_file::{ProofFile, write_baseline};
 pub use prover::Prover;
 pub use traces::Segment;
-pub use verifier::Verifier;
+pub use verifier::{Verifier, memory_roots};
 pub use vm::Vm;
 use warpsum_openvm::Config;
 

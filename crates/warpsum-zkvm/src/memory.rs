@@ -78,7 +78,7 @@ impl Image {
         image
     }
 
-    /// A copy of a memory of full size, all of which it reads.
+    /// A copy of a memory, all of which it reads.
     pub(crate) fn of(config: &MemoryConfig, memory: &GuestMemory) -> Self {
         let mut image = Self::empty(config);
         for (space, cells) in memory.memory.mem.iter().enumerate() {
@@ -89,6 +89,15 @@ impl Image {
             copy_runs(&mut image.0.memory.mem[space], cells, runs);
         }
         image
+    }
+
+    /// A copy that an interpreter can run on.
+    pub(crate) fn to_full_size(&self, config: &MemoryConfig) -> GuestMemory {
+        let mut full = AddressMap::from_mem_config(config);
+        for (to, from) in full.mem.iter_mut().zip(&self.0.memory.mem) {
+            copy_runs(to, from, used_runs(from.as_slice()));
+        }
+        GuestMemory::new(full)
     }
 
     pub(crate) fn memory(&self) -> &GuestMemory {

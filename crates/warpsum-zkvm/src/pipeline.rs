@@ -7,7 +7,7 @@
 //! After the meter, whose plans are tiny, a stage holds its result until the next one takes it. So
 //! memory is bounded by the number of threads, however long the run.
 
-use std::{num::NonZero, ops::Range, sync::OnceLock, thread};
+use std::{num::NonZero, ops::Range, thread};
 
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 use openvm_stark_backend::prover::ProvingContext;
@@ -46,83 +46,83 @@ pub trait Sink: Sync {
 
 struct Job<A> {
     plan: Plan,
-    /// Whether the segment before was left out, so that the tracer does not know the memory.
+    /// Whether it does not follow the last one traced, so that the tracer does not know the memory.
     after_gap: bool,
     result: Sender<Recorded<A>>,
 }
 
 /// Where the tracer waits for a segment.
-type Ticket<A> = (Range<u64>, Receiver<Recorded<A>>);
+type Ticket<L, A> = (L, Range<u64>, Receiver<Recorded<A>>);
 
+/// Takes a proof, with the label that its plan came with.
+pub(crate) type Keep<'a, L> = dyn Fn(L, ProvedSegment) -> Result<()> + Sync + 'a;
+
+/// Proves the planned segments of one run, which go fastest in the run's order.
+///
 /// A stage ends when a neighbour hangs up, which happens only at the end or after a failure.
-pub(crate) fn run<T: TraceMaker>(
-    maker: &T,
-    executor: &Executor<'_>,
-    input: &Input,
-    sink: &dyn Sink,
+pub(crate) fn run<'scope, T: TraceMaker, L: Send + 'scope>(
+    crew: Crew<'scope, '_>,
+    maker: &'scope T,
+    (executor, input): (&'scope Executor<'_>, &'scope Input),
+    plans: Receiver<(L, Plan)>,
+    keep: &'scope Keep<'_, L>,
     prove: impl Fn(ProvingContext<T::Backend>) -> Result<SegmentProof>,
 ) -> Result<()> {
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
-    let failure = OnceLock::new();
-    Crew::run(&failure, |crew| {
-        let ((to_recorders, jobs), (to_tracer, tickets)) = (unbounded(), unbounded());
-        let ((to_prover, traced), (to_keepers, proved)) = (bounded(0), bounded(0));
-        crew.spawn("meter", move || {
-            plan(crew.unless_failed(executor.plans(input)), sink, &to_recorders, &to_tracer)
-        });
-        for jobs in vec![jobs; T::RECORDERS.min(cores)] {
-            crew.spawn("recorder", move || record::<T>(executor, input, crew.unless_failed(jobs)));
-        }
-        crew.spawn("tracer", move || {
-            let mut tracer = Tracer::new(maker, executor.vm, executor.guest)?;
-            for (instructions, ticket) in crew.unless_failed(tickets) {
-                let Ok(recorded) = ticket.recv() else { break };
-                if to_prover.send((instructions, tracer.trace(recorded)?)).is_err() {
-                    break;
-                }
+    let ((to_recorders, jobs), (to_tracer, tickets)) = (unbounded(), unbounded());
+    let ((to_prover, traced), (to_keepers, proved)) = (bounded(0), bounded(0));
+    crew.spawn("usher", move || {
+        usher(plans, &to_recorders, &to_tracer);
+        Ok(())
+    });
+    let first = Recorder::new(executor, input);
+    for jobs in vec![jobs; T::RECORDERS.min(cores)] {
+        let recorder = first.another();
+        crew.spawn("recorder", move || record::<T>(recorder, crew.unless_failed(jobs)));
+    }
+    crew.spawn("tracer", move || {
+        let mut tracer = Tracer::new(maker, executor.vm, executor.guest)?;
+        for (label, instructions, ticket) in crew.unless_failed(tickets) {
+            let Ok(recorded) = ticket.recv() else { break };
+            if to_prover.send((label, instructions, tracer.trace(recorded)?)).is_err() {
+                break;
             }
-            Ok(())
-        });
-        for proved in vec![proved; KEEPERS] {
-            crew.spawn("keeper", move || proved.iter().try_for_each(|segment| sink.keep(segment)));
-        }
-
-        for (instructions, segment) in crew.unless_failed(traced) {
-            let proof = info_span!("segment").in_scope(|| prove(segment.traces))?;
-            let public_values = segment.public_values;
-            _ = to_keepers.send(ProvedSegment { instructions, proof, public_values });
         }
         Ok(())
     });
-    failure.into_inner().map_or(Ok(()), Err)
-}
+    for proved in vec![proved; KEEPERS] {
+        crew.spawn("keeper", move || {
+            proved.iter().try_for_each(|(label, segment)| keep(label, segment))
+        });
+    }
 
-fn plan<A>(
-    plans: impl Iterator<Item = Result<Plan>>,
-    sink: &dyn Sink,
-    to_recorders: &Sender<Job<A>>,
-    to_tracer: &Sender<Ticket<A>>,
-) -> Result<()> {
-    let mut traced_to = 0;
-    for plan in plans {
-        let plan = plan?;
-        let instructions = instructions_of(&plan);
-        if sink.wants(&instructions) {
-            let (result, ticket) = bounded(0);
-            _ = to_recorders.send(Job { plan, after_gap: instructions.start != traced_to, result });
-            traced_to = instructions.end;
-            _ = to_tracer.send((instructions, ticket));
-        }
+    for (label, instructions, segment) in crew.unless_failed(traced) {
+        let proof = info_span!("segment").in_scope(|| prove(segment.traces))?;
+        let public_values = segment.public_values;
+        _ = to_keepers.send((label, ProvedSegment { instructions, proof, public_values }));
     }
     Ok(())
 }
 
+/// Gives each segment to the next free recorder, and tells the tracer their order.
+fn usher<L, A>(
+    plans: Receiver<(L, Plan)>,
+    to_recorders: &Sender<Job<A>>,
+    to_tracer: &Sender<Ticket<L, A>>,
+) {
+    let mut traced_to = 0;
+    for (label, plan) in plans {
+        let (instructions, (result, ticket)) = (instructions_of(&plan), bounded(0));
+        _ = to_recorders.send(Job { plan, after_gap: instructions.start != traced_to, result });
+        traced_to = instructions.end;
+        _ = to_tracer.send((label, instructions, ticket));
+    }
+}
+
 fn record<T: TraceMaker>(
-    executor: &Executor<'_>,
-    input: &Input,
+    mut recorder: Recorder<'_>,
     jobs: impl Iterator<Item = Job<T::Arena>>,
 ) -> Result<()> {
-    let mut recorder = Recorder::new(executor, input);
     for Job { plan, after_gap, result } in jobs {
         _ = result.send(recorder.record::<T>(&plan, after_gap)?);
     }

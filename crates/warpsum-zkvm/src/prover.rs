@@ -1,8 +1,9 @@
 use std::{
     ops::Range,
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
 };
 
+use crossbeam_channel::{Receiver, unbounded};
 use openvm_stark_backend::{
     StarkEngine,
     prover::{
@@ -15,20 +16,35 @@ use warpsum_openvm::{WarpsumBackend, WarpsumEngine};
 
 use crate::{
     Error, Guest, Input, Proof, ProvedSegment, Result, SegmentProof, Sink, Verifier, Vm,
+    crew::{Crew, Failure},
     error::vm_error,
-    execution::Executor,
+    execution::{Executor, Plan, instructions_of},
     panics::both,
-    pipeline,
+    pipeline::{self, Keep},
     traces::{Generators, TraceMaker, transfer, with_maker},
 };
 
 /// Proves runs of one guest. The key and the program's commitment stay on the device between runs.
 pub struct Prover<'a> {
     executor: Executor<'a>,
+    keys: Arc<Keys>,
+    program: CommittedTraceData<WarpsumBackend>,
+}
+
+/// What the provers of one VM on one device have in common, whatever their guests.
+pub(crate) struct Keys {
     generators: Generators,
     engine: WarpsumEngine,
     key: DeviceMultiStarkProvingKey<WarpsumBackend>,
-    program: CommittedTraceData<WarpsumBackend>,
+}
+
+impl Keys {
+    pub(crate) fn new(engine: &WarpsumEngine, stream: &Stream, vm: &Vm) -> Result<Arc<Self>> {
+        let key =
+            || Ok(info_span!("key").in_scope(|| engine.device().transport_pk_to_device(vm.key())));
+        let (key, generators) = both(Error::Vm, key, || Generators::for_device(stream))?;
+        Ok(Arc::new(Self { generators, engine: engine.clone(), key }))
+    }
 }
 
 pub(crate) fn commit_program(
@@ -55,15 +71,24 @@ impl<'a> Prover<'a> {
     /// Compiles the VM's constraints and commits to the guest's code.
     pub fn new(stream: &Stream, vm: &'a Vm, guest: &'a Guest) -> Result<Self> {
         let engine = WarpsumEngine::on(stream, vm.key().params.clone())?;
-        let key =
-            || Ok(info_span!("key").in_scope(|| engine.device().transport_pk_to_device(vm.key())));
+        Self::set_up(&engine, vm, guest, || Keys::new(&engine, stream, vm))
+    }
+
+    /// Only commits to the guest's code.
+    pub(crate) fn with_keys(keys: &Arc<Keys>, vm: &'a Vm, guest: &'a Guest) -> Result<Self> {
+        Self::set_up(&keys.engine, vm, guest, || Ok(keys.clone()))
+    }
+
+    fn set_up(
+        engine: &WarpsumEngine,
+        vm: &'a Vm,
+        guest: &'a Guest,
+        keys: impl FnOnce() -> Result<Arc<Keys>> + Send,
+    ) -> Result<Self> {
         let executor = || info_span!("program").in_scope(|| Executor::new(vm, guest));
-        let ((executor, program), (key, generators)) = both(
-            Error::Vm,
-            || both(Error::Vm, executor, || commit_program(&engine, guest)),
-            || both(Error::Vm, key, || Generators::for_device(stream)),
-        )?;
-        Ok(Self { executor, generators, engine, key, program })
+        let ((executor, program), keys) =
+            both(Error::Vm, || both(Error::Vm, executor, || commit_program(engine, guest)), keys)?;
+        Ok(Self { executor, keys, program })
     }
 
     /// Runs the guest and proves the run.
@@ -78,10 +103,35 @@ impl<'a> Prover<'a> {
 
     /// Runs the guest, and proves the segments that `sink` wants.
     pub fn prove_segments(&self, input: &Input, sink: &dyn Sink) -> Result<()> {
-        let (executor, prover) = (&self.executor, (&self.engine, &self.key));
-        with_maker!(&self.generators, |maker| {
-            let prove = |traces| prove_traces(maker, prover, &self.program, traces);
-            pipeline::run(maker, executor, input, sink, prove)
+        let (keep, failure) = (|(), segment| sink.keep(segment), Failure::new());
+        Crew::run(&failure, |crew| {
+            let (to_pipeline, plans) = unbounded();
+            crew.spawn("meter", move || {
+                for plan in crew.unless_failed(self.executor.plans(input)) {
+                    let plan = plan?;
+                    if sink.wants(&instructions_of(&plan)) {
+                        _ = to_pipeline.send(((), plan));
+                    }
+                }
+                Ok(())
+            });
+            self.prove_plans(crew, input, plans, &keep)
+        });
+        failure.into_result()
+    }
+
+    /// Proves segments of a run that is metered elsewhere, until their sender hangs up.
+    pub(crate) fn prove_plans<'scope, L: Send + 'scope>(
+        &'scope self,
+        crew: Crew<'scope, '_>,
+        input: &'scope Input,
+        plans: Receiver<(L, Plan)>,
+        keep: &'scope Keep<'_, L>,
+    ) -> Result<()> {
+        let Keys { generators, engine, key } = &*self.keys;
+        with_maker!(generators, |maker| {
+            let prove = |traces| prove_traces(maker, (engine, key), &self.program, traces);
+            pipeline::run(crew, maker, (&self.executor, input), plans, keep, prove)
         })
     }
 

@@ -1,6 +1,6 @@
 use openvm_circuit::{
-    arch::{SystemConfig, hasher::poseidon2::vm_poseidon2_hasher, verify_segments},
-    system::program::trace::compute_exe_commit,
+    arch::{MERKLE_AIR_ID, SystemConfig, hasher::poseidon2::vm_poseidon2_hasher, verify_segments},
+    system::{memory::CHUNK, program::trace::compute_exe_commit},
 };
 use openvm_stark_backend::{
     StarkEngine, SystemParams,
@@ -32,6 +32,25 @@ pub struct Verifier {
 
 fn false_proof(error: impl ToString) -> Error {
     Error::FalseProof(error.to_string())
+}
+
+/// The root of the guest's memory at the end of each segment of a verified proof.
+pub fn memory_roots(proof: &Proof) -> Vec<[u32; CHUNK]> {
+    // That AIR's public values are the root before and the root after.
+    let last =
+        |segment: &SegmentProof| segment.public_values.get(MERKLE_AIR_ID)?.last_chunk().copied();
+    proof
+        .per_segment
+        .iter()
+        .filter_map(last)
+        .map(|root| root.map(|x| x.as_canonical_u32()))
+        .collect()
+}
+
+pub(crate) fn verify_under(key: &VerifyingKey, proof: &SegmentProof) -> Result<()> {
+    let _phase = info_span!("verification").entered();
+    let engine = CpuEngine::new(key.inner.params.clone());
+    caught(Error::FalseProof, || engine.verify(key, proof).map_err(false_proof))
 }
 
 impl Verifier {
@@ -70,7 +89,6 @@ impl Verifier {
 
     /// Checks one segment's proof alone, which says nothing yet of the program or the other segments.
     pub fn verify_segment(&self, proof: &SegmentProof) -> Result<()> {
-        let _phase = info_span!("verification").entered();
         let params = &self.key.inner.params;
         // Only the messages depend on these: the verifier would refuse such proofs anyway.
         let height = params.l_skip + proof.stacking_proof.sumcheck_round_polys.len();
@@ -79,8 +97,7 @@ impl Verifier {
         } else if height != params.log_stacked_height() {
             return Err(Error::OtherHeight { proof: height, key: params.log_stacked_height() });
         }
-        let engine = CpuEngine::new(params.clone());
-        caught(Error::FalseProof, || engine.verify(&self.key, proof).map_err(false_proof))
+        verify_under(&self.key, proof)
     }
 
     /// The rest of [`verify`](Self::verify), for segments that have each been verified.

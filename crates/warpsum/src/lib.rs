@@ -1,8 +1,10 @@
 //! The command line that `warpsum` and `warpsum-worker` share.
 
 mod cnf;
+mod devices;
 mod doctor;
 mod key;
+mod pool;
 mod prove;
 mod report;
 mod telemetry;
@@ -11,6 +13,7 @@ mod worker;
 mod zkml;
 
 use std::{
+    cell::LazyCell,
     io::{self, Write},
     path::{self, Path, PathBuf},
 };
@@ -19,7 +22,11 @@ use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
 use warpsum_device::{Device, DeviceChoice, Stream, exit_at_once};
 
-use crate::{report::reserve_stdout, telemetry::Telemetry};
+use crate::{
+    devices::Devices,
+    report::{Report, reserve_stdout},
+    telemetry::Telemetry,
+};
 
 /// Proves OpenVM programs and model layers on the GPU, and encodes circuits as CNF.
 #[derive(Parser)]
@@ -27,9 +34,16 @@ use crate::{report::reserve_stdout, telemetry::Telemetry};
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// Where kernels run: auto, host, cuda or cuda:N
-    #[arg(long, global = true, env = "WARPSUM_DEVICE", default_value_t)]
-    device: DeviceChoice,
+    /// Where kernels run: auto, host, cuda or cuda:N. Given cuda:all or a list like cuda:0,cuda:2,
+    /// `prove` keeps a worker on each, and other commands use the first
+    #[arg(
+        long = "device",
+        global = true,
+        value_name = "DEVICE",
+        env = "WARPSUM_DEVICE",
+        default_value = "auto"
+    )]
+    devices: Devices,
     /// Print the result as one line of JSON
     #[arg(long, global = true)]
     json: bool,
@@ -47,6 +61,8 @@ enum Command {
     Cnf(cnf::Arguments),
     /// Describe this build and its devices, and run a short self-test
     Doctor,
+    #[command(hide = true)]
+    Work(pool::Arguments),
 }
 
 impl Command {
@@ -57,7 +73,7 @@ impl Command {
             Self::Verify(arguments) => arguments.sources().collect(),
             Self::Zkml(command) => command.files(),
             Self::Cnf(arguments) => arguments.files(),
-            Self::Doctor => Vec::new(),
+            Self::Doctor | Self::Work(_) => Vec::new(),
         }
     }
 }
@@ -80,24 +96,34 @@ fn open_device(choice: DeviceChoice) -> warpsum_device::Result<Stream> {
     device.stream()
 }
 
+/// For a verifier, which needs a device only for commitments that are not yet in the cache.
+fn open_if_needed(choice: DeviceChoice) -> impl Fn() -> warpsum_zkvm::Result<Stream> {
+    let stream = LazyCell::new(move || open_device(choice));
+    move || Ok(LazyCell::force(&stream).clone()?)
+}
+
 /// Returns the exit status.
-fn run(Cli { command, device, json, trace }: Cli) -> Result<u8> {
-    if let Command::Prove(_) = command
+fn run(Cli { command, devices, json, trace }: Cli) -> Result<u8> {
+    if let (Command::Prove(arguments), &Devices::One(device)) = (&command, &devices)
+        && !arguments.relayed
         && let Some(status) = worker::delegate(device)?
     {
         return Ok(status);
     }
-    let device = worker::join_parent()?.unwrap_or(device);
+    let device = worker::join_parent()?.unwrap_or(devices.first());
     if let Some(trace) = &trace {
         ensure_distinct(trace, command.files(), "--trace")?;
     }
     let (telemetry, stdout) = (Telemetry::start(trace.as_deref())?, reserve_stdout()?);
     let report = match command {
-        Command::Prove(arguments) => prove::run(&arguments, device, &telemetry.timer),
+        Command::Prove(arguments) => {
+            prove::run(&arguments, device, devices.of_workers(), &telemetry.timer)
+        }
         Command::Verify(arguments) => verify::run(&arguments, device),
         Command::Zkml(command) => command.run(device),
         Command::Cnf(arguments) => cnf::run(&arguments, device, (&stdout, json)),
         Command::Doctor => doctor::run(device),
+        Command::Work(arguments) => pool::work(&arguments, device).map(|()| Report::default()),
     };
     // The timeline of a run that failed is worth having too.
     let written = telemetry.finish();

@@ -1,11 +1,12 @@
-use std::{cell::LazyCell, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
+use serde_json::json;
 use warpsum_device::DeviceChoice;
-use warpsum_zkvm::{AggregationKey, Error, LOG_HEIGHTS, ProofFile, Verifier};
+use warpsum_zkvm::{AggregationKey, Error, LOG_HEIGHTS, ProofFile, Verifier, memory_roots};
 
-use crate::{key::KeyArguments, open_device, report::Report};
+use crate::{key::KeyArguments, open_if_needed, report::Report};
 
 /// Check a proof against a program, and print its public values
 #[derive(Args)]
@@ -32,15 +33,14 @@ pub fn run(arguments: &Arguments, device: DeviceChoice) -> Result<Report> {
         || arguments.key.load(arguments.program.as_deref()),
     );
     let (proof, (guest, vm)) = (proof?, loaded?);
-    // Only commitments that are not yet in the cache need a device.
-    let stream = LazyCell::new(|| open_device(device));
-    let open = || Ok(LazyCell::force(&stream).clone()?);
-    let verifier = Verifier::new(open, &vm, &guest)?;
+    let open = open_if_needed(device);
+    let verifier = Verifier::new(&open, &vm, &guest)?;
 
     let mut report = Report::default();
     let verified = match &proof {
         ProofFile::App(proof) => {
             report.fact("segments", proof.per_segment.len());
+            report.field("memory_roots", json!(memory_roots(proof)));
             verifier.verify(proof)
         }
         ProofFile::Stark(proof) => verifier.verify_stark(&AggregationKey::new(open, &vm)?, proof),

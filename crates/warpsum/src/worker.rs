@@ -1,4 +1,4 @@
-//! Runs `prove` in `warpsum-worker`, which makes its traces on the GPU.
+//! Runs `prove` or `work` in `warpsum-worker`, which makes its traces on the GPU.
 //!
 //! OpenVM's GPU code opens CUDA before `main` and aborts if it cannot. With that in a process of its
 //! own, `warpsum` starts on any machine, and lives to say what became of the worker.
@@ -19,38 +19,45 @@ const WORKER: &str = "warpsum-worker";
 const PARENT: &str = "WARPSUM_PARENT";
 const VISIBLE_GPUS: &str = "CUDA_VISIBLE_DEVICES";
 
-/// Has a worker run this process's command, if `device` is a GPU and a worker is installed,
-/// and returns its exit status.
-pub fn delegate(device: DeviceChoice) -> Result<Option<u8>> {
+/// If `device` is a GPU and a worker is installed: that program, set to see only this GPU, and the GPU.
+pub fn command_for(device: DeviceChoice) -> Option<(Command, DeviceChoice)> {
     let ordinal = match device {
-        _ if HAS_GPU_TRACES => return Ok(None),
-        DeviceChoice::Host => return Ok(None),
+        _ if HAS_GPU_TRACES => return None,
+        DeviceChoice::Host => return None,
         DeviceChoice::Auto => 0,
         DeviceChoice::Cuda(ordinal) => ordinal,
     };
     if ordinal >= gpu_count() {
-        return Ok(None);
+        return None;
     }
     let Some(path) = installed() else {
         eprintln!(
             "warning: there is no {WORKER} beside this program, so traces are made on the CPU, \
              many times slower; `cargo xtask install` builds both"
         );
-        return Ok(None);
+        return None;
     };
     // OpenVM uses the first GPU that it sees.
     let visible = env::var(VISIBLE_GPUS).ok();
     let gpu = visible.as_deref().and_then(|list| list.split(',').nth(ordinal as usize));
-    let status = Command::new(&path)
-        .args(env::args_os().skip(1))
-        .env(VISIBLE_GPUS, gpu.map_or(ordinal.to_string(), str::to_owned))
-        .env(PARENT, process::id().to_string())
-        .status()
-        .with_context(|| format!("cannot start {}", path.display()))?;
+    let mut command = Command::new(path);
+    command.env(VISIBLE_GPUS, gpu.map_or(ordinal.to_string(), str::to_owned));
+    Some((command, DeviceChoice::Cuda(ordinal)))
+}
+
+pub fn unstarted(worker: &Command) -> String {
+    format!("cannot start {}", worker.get_program().display())
+}
+
+/// Has a worker run this process's command, if there is one for `device`, and returns its exit status.
+pub fn delegate(device: DeviceChoice) -> Result<Option<u8>> {
+    let Some((mut worker, gpu)) = command_for(device) else { return Ok(None) };
+    worker.args(env::args_os().skip(1)).env(PARENT, process::id().to_string());
+    let status = worker.status().with_context(|| unstarted(&worker))?;
     match status.code() {
         Some(code @ 0..=2) => Ok(Some(code as u8)),
         _ => bail!(
-            "the worker for cuda:{ordinal} died ({status}); any segments that it finished are \
+            "the worker for {gpu} died ({status}); any segments that it finished are \
              kept, and the same command goes on from them"
         ),
     }

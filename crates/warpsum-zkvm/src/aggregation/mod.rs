@@ -2,6 +2,7 @@
 
 mod key;
 mod layer;
+mod tree;
 
 use std::{
     borrow::Cow,
@@ -10,29 +11,32 @@ use std::{
 };
 
 use openvm_recursion_circuit::system::check_param_compatibility;
-use openvm_sdk::config::{
-    AggregationSystemParams, MAX_NUM_CHILDREN_INTERNAL as INTERNAL_ARITY,
-    MAX_NUM_CHILDREN_LEAF as LEAF_ARITY,
-};
+use openvm_sdk::config::AggregationSystemParams;
 use tracing::info_span;
 use warpsum_device::Stream;
 use warpsum_openvm::WarpsumEngine;
 
 pub use self::key::AggregationKey;
-pub(crate) use self::layer::Node;
 #[cfg(feature = "gpu-traces")]
 pub(crate) use self::layer::verifier_config;
-use self::layer::{Child, Layer};
+pub(crate) use self::{
+    layer::Node,
+    tree::{Frontier, Part},
+};
+use self::{
+    layer::{Child, Layer},
+    tree::{FIRST_RECURSIVE, INTERNAL_ARITY, LEAF_ARITY},
+};
 use crate::{
     Error, Proof, PublicValues, Result, SegmentProof, StarkProof, Vm,
-    crew::Crew,
+    crew::{Crew, Failure},
     error::vm_error,
     panics::caught,
     traces::{Generators, with_maker},
 };
 
 /// How many nodes of a layer are under way at once, since their traces take longer than their proofs.
-const LANES: usize = 4;
+pub(crate) const LANES: usize = 4;
 
 /// Aggregates the app proofs of one VM, whatever their guest. Its keys stay on the device.
 pub struct Aggregator {
@@ -89,57 +93,52 @@ impl Aggregator {
         proofs_of: impl Fn(Range<usize>) -> Result<Cow<'a, [SegmentProof]>> + Sync,
         public_values: PublicValues,
     ) -> Result<StarkProof> {
-        let ((leaves, app), (recursive, below)) = (&self.leaves, &self.recursive);
-        let leaves = in_groups(segments, LEAF_ARITY, |group| {
-            let proofs = proofs_of(group)?;
-            with_maker!(&self.generators, |maker| leaves.prove(maker, app, &proofs))
-        })?;
-        let above_leaves = self.level(&self.above_leaves.0, &self.above_leaves.1, &leaves)?;
-        let mut level = self.level(recursive, below, &above_leaves)?;
-        while level.len() > 1 {
-            level = self.level(recursive, &self.itself, &level)?;
+        let widths = tree::widths(segments);
+        let mut proofs: Vec<SegmentProof> = Vec::new();
+        for level in 1..widths.len() {
+            proofs = in_lanes(widths[level], |node| {
+                let group = tree::group(level, node, widths[level - 1]);
+                let children = if level == 1 { proofs_of(group)? } else { proofs[group].into() };
+                self.prove_node(level, &children)
+            })?;
         }
-        // A last node over one child makes the proof smaller.
-        let inner = self.level(recursive, &self.itself, &level)?.pop();
-        Ok(StarkProof {
-            inner: inner.ok_or_else(|| vm_error("there is no segment to aggregate"))?,
-            user_pvs_proof: public_values,
-            deferral_merkle_proofs: None,
-        })
+        let root = proofs.pop().ok_or_else(|| vm_error("there is no segment to aggregate"))?;
+        Ok(stark_proof(root, public_values))
     }
 
-    fn level(
+    pub(crate) fn prove_node(
         &self,
-        layer: &Layer<INTERNAL_ARITY>,
-        child: &Child,
-        proofs: &[SegmentProof],
-    ) -> Result<Vec<SegmentProof>> {
-        in_groups(proofs.len(), INTERNAL_ARITY, |group| {
-            with_maker!(&self.generators, |maker| layer.prove(maker, child, &proofs[group]))
+        level: usize,
+        children: &[SegmentProof],
+    ) -> Result<SegmentProof> {
+        with_maker!(&self.generators, |maker| match level {
+            ..=1 => self.leaves.0.prove(maker, &self.leaves.1, children),
+            2 => self.above_leaves.0.prove(maker, &self.above_leaves.1, children),
+            FIRST_RECURSIVE => self.recursive.0.prove(maker, &self.recursive.1, children),
+            _ => self.recursive.0.prove(maker, &self.itself, children),
         })
     }
 }
 
-/// The proofs of the consecutive groups of `arity` among `count` children.
-fn in_groups(
-    count: usize,
-    arity: usize,
-    prove: impl Fn(Range<usize>) -> Result<SegmentProof> + Sync,
+pub(crate) fn stark_proof(root: SegmentProof, public_values: PublicValues) -> StarkProof {
+    StarkProof { inner: root, user_pvs_proof: public_values, deferral_merkle_proofs: None }
+}
+
+/// The proofs of a level's nodes.
+fn in_lanes(
+    nodes: usize,
+    prove: impl Fn(usize) -> Result<SegmentProof> + Sync,
 ) -> Result<Vec<SegmentProof>> {
-    let (proofs, failure) = (vec![OnceLock::new(); count.div_ceil(arity)], OnceLock::new());
+    let (proofs, failure) = (vec![OnceLock::new(); nodes], Failure::new());
     Crew::run(&failure, |crew| {
         let (proofs, prove) = (&proofs, &prove);
         let lane = move |first: usize| {
             let nodes = proofs.iter().enumerate().skip(first).step_by(LANES);
-            crew.unless_failed(nodes).try_for_each(|(node, proof)| {
-                let group = node * arity..count.min((node + 1) * arity);
-                prove(group).map(|made| _ = proof.set(made))
-            })
+            crew.unless_failed(nodes)
+                .try_for_each(|(node, proof)| prove(node).map(|made| _ = proof.set(made)))
         };
-        (1..LANES.min(proofs.len()))
-            .for_each(|first| crew.spawn("aggregator", move || lane(first)));
+        (1..LANES.min(nodes)).for_each(|first| crew.spawn("aggregator", move || lane(first)));
         lane(0)
     });
-    let proofs = proofs.into_iter().filter_map(OnceLock::into_inner);
-    failure.into_inner().map_or_else(|| Ok(proofs.collect()), Err)
+    failure.into_result().map(|()| proofs.into_iter().filter_map(OnceLock::into_inner).collect())
 }

@@ -12,6 +12,8 @@ use tempfile::TempDir;
 
 pub const EXERCISE: &[u8] = include_bytes!("../../../warpsum-zkvm/guests/exercise.elf");
 
+pub const SUM_SQUARES: u32 = 5;
+
 /// It holds the test guest as `my guest.elf`.
 pub struct Folder(TempDir);
 
@@ -36,6 +38,22 @@ impl Folder {
 
     pub fn files(&self) -> usize {
         fs::read_dir(&self.0).unwrap().count()
+    }
+
+    /// Those of `--out proof`. Files that are still being written start with a dot.
+    pub fn finished_segments(&self) -> Vec<PathBuf> {
+        let inside = |path: PathBuf| fs::read_dir(path).into_iter().flatten().flatten();
+        let files = inside(self.path("proof.partial")).flat_map(|run| inside(run.path()));
+        files
+            .filter(|file| !file.file_name().to_string_lossy().starts_with('.'))
+            .map(|file| file.path())
+            .collect()
+    }
+
+    /// How many squares to sum for a run that can be caught in the middle. A GPU needs more.
+    pub fn squares_to_interrupt(&self) -> u32 {
+        let on_host = self.json(&["doctor"])["self_test"].as_str().unwrap().ends_with("host");
+        if on_host { 220 } else { 10_000 }
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {

@@ -4,6 +4,7 @@ mod cnf;
 mod folder;
 mod openvm_files;
 mod resume;
+mod workers;
 mod zkml;
 
 use serde_json::Value;

@@ -1,27 +1,13 @@
-use std::{fs, path::PathBuf, process::Stdio, thread, time::Duration};
+use std::{fs, process::Stdio, thread, time::Duration};
 
 use serde_json::Value;
 
-use crate::folder::{Folder, revealed, task};
-
-const SUM_SQUARES: u32 = 5;
-
-/// The finished segments. Files that are still being written start with a dot.
-fn segments(folder: &Folder) -> Vec<PathBuf> {
-    let inside = |path: PathBuf| fs::read_dir(path).into_iter().flatten().flatten();
-    let files = inside(folder.path("proof.partial")).flat_map(|run| inside(run.path()));
-    files
-        .filter(|file| !file.file_name().to_string_lossy().starts_with('.'))
-        .map(|file| file.path())
-        .collect()
-}
+use crate::folder::{Folder, SUM_SQUARES, revealed, task};
 
 #[test]
 fn a_killed_run_goes_on_from_its_sound_segments() {
     let folder = Folder::new();
-    // A GPU needs a longer run to be caught in the middle of it.
-    let on_gpu = !folder.json(&["doctor"])["self_test"].as_str().unwrap().ends_with("host");
-    let n = if on_gpu { 10_000 } else { 220 };
+    let n = folder.squares_to_interrupt();
     let input = task(SUM_SQUARES, n);
     let prove = [
         ["prove", "my guest.elf", "--input", &input, "--out", "proof"].as_slice(),
@@ -30,7 +16,7 @@ fn a_killed_run_goes_on_from_its_sound_segments() {
     .concat();
 
     let mut run = folder.command(&prove).stderr(Stdio::null()).spawn().unwrap();
-    while segments(&folder).len() < 2 {
+    while folder.finished_segments().len() < 2 {
         assert!(run.try_wait().unwrap().is_none(), "the run ended before it was killed");
         thread::sleep(Duration::from_millis(2));
     }
@@ -38,7 +24,7 @@ fn a_killed_run_goes_on_from_its_sound_segments() {
     run.wait().unwrap();
     // Time for a worker to follow its parent.
     thread::sleep(Duration::from_secs(1));
-    let finished = segments(&folder);
+    let finished = folder.finished_segments();
     assert!(!folder.path("proof").exists());
 
     let mut damaged = fs::read(&finished[0]).unwrap();
