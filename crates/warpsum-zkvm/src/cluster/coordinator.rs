@@ -28,6 +28,7 @@ pub struct Coordinator<'a> {
     pool: &'a mut Pool,
     executor: Executor<'a>,
     input: &'a Input,
+    aggregates: bool,
 }
 
 enum Event {
@@ -47,18 +48,21 @@ impl<'a> Coordinator<'a> {
     ) -> Result<Self> {
         let executor = Executor::new(vm, guest)?;
         pool.begin(Job::message(vm, guest, input, aggregates)?);
-        Ok(Self { pool, executor, input })
+        Ok(Self { pool, executor, input, aggregates })
     }
 
-    /// As [`Checkpoint::prove`], for a checkpoint of the same run. Given a key, it also aggregates
-    /// the segments as they come, and returns that proof.
+    /// As [`Checkpoint::prove`], for a checkpoint of the same run. A run that aggregates needs the
+    /// VM's `key` to verify its nodes, and returns the aggregated proof.
     pub fn prove(
         self,
         checkpoint: &Checkpoint<'_>,
         key: Option<&AggregationKey>,
         watch: impl Fn(Progress) + Sync,
     ) -> Result<(Progress, Option<StarkProof>)> {
-        let Self { pool, executor, input } = self;
+        let Self { pool, executor, input, aggregates } = self;
+        if aggregates != key.is_some() {
+            return Err(Error::Workers("a run takes a key if and only if it aggregates".into()));
+        }
         let mut root = None;
         let progress = checkpoint.fill(watch, |segments| {
             let (judge, failure) = (Judge { checkpoint, segments, key }, Failure::new());

@@ -68,3 +68,12 @@ impl Pool {
         Ok(self.last_task)
     }
 }
+
+/// A process takes a while to give up its GPU, so all are told before any is waited for.
+impl Drop for Workers {
+    fn drop(&mut self) {
+        if let Self::Processes(all) = self {
+            all.iter().for_each(Process::hang_up);
+        }
+    }
+}

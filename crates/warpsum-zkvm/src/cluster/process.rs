@@ -70,6 +70,11 @@ impl Process {
         Ok(())
     }
 
+    /// Ends the worker, and does not wait for that.
+    pub(super) fn hang_up(&self) {
+        _ = self.listener.as_ref().map(|(socket, _)| socket.shutdown(Shutdown::Both));
+    }
+
     fn revive(&mut self, state: &mut State) -> Result<()> {
         let requests = self.spawn().map_err(|cause| {
             Error::Workers(format!("cannot start {}: {cause}", self.shared.name))
@@ -94,10 +99,8 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if let Some((socket, listener)) = self.listener.take() {
-            _ = socket.shutdown(Shutdown::Both);
-            _ = listener.join();
-        }
+        self.hang_up();
+        _ = self.listener.take().map(|(_, listener)| listener.join());
     }
 }
 

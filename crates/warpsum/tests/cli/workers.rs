@@ -1,6 +1,6 @@
 //! Two workers on one device.
 
-use std::{env, fs, process::Stdio, thread, time::Duration};
+use std::{collections::HashSet, env, fs, process::Stdio, thread, time::Duration};
 
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::Value;
@@ -50,10 +50,12 @@ fn a_run_outlives_a_worker_and_leaves_none_behind() {
     let workers = children(run.id());
     assert_eq!(workers.len(), 2);
     workers.iter().for_each(|&worker| kill_process(worker, Signal::KILL).unwrap());
-    let replaced =
-        || Vec::from_iter(children(run.id()).into_iter().filter(|w| !workers.contains(w)));
-    thread::sleep(Duration::from_millis(200));
-    let (replaced, output) = (replaced(), run.wait_with_output().unwrap());
+    let mut seen = HashSet::<Pid>::from_iter(workers);
+    while run.try_wait().unwrap().is_none() {
+        seen.extend(children(run.id()));
+        thread::sleep(Duration::from_millis(50));
+    }
+    let output = run.wait_with_output().unwrap();
 
     let stderr = String::from_utf8(output.stderr).unwrap();
     assert!(output.status.success() && stderr.contains("died (signal: 9"), "{stderr}");
@@ -61,7 +63,7 @@ fn a_run_outlives_a_worker_and_leaves_none_behind() {
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
     let sum = (0..n).fold(0u32, |sum, i| sum.wrapping_add(i * i));
     assert_eq!(report["public_values"], revealed(&[sum]));
-    assert!(!replaced.is_empty() && replaced.into_iter().all(|w| test_kill_process(w).is_err()));
+    assert!(seen.len() > 2 && seen.into_iter().all(|w| test_kill_process(w).is_err()));
 }
 
 #[test]
