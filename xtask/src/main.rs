@@ -2,6 +2,7 @@
 
 mod bundle;
 mod chart;
+mod cluster;
 mod gpu;
 mod guests;
 mod kernels;
@@ -44,6 +45,12 @@ enum Task {
     #[command(disable_help_flag = true)]
     Bench {
         /// For the benchmark; try --help
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Prove on a real Ray of two nodes on loopback, with the host device
+    ClusterTest {
+        /// For pytest
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
@@ -110,6 +117,7 @@ fn main() -> Result<()> {
         Task::Kernels { libraries } => kernels::report(&libraries),
         Task::Bundle { guests, no_tests } => bundle::build(guests.as_deref(), !no_tests),
         Task::Bench { arguments } => bench(&arguments),
+        Task::ClusterTest { arguments } => cluster::test(&arguments),
         Task::Chart { results } => chart::draw(&results),
         Task::Guests => guests::build(),
     }
