@@ -11,6 +11,7 @@ mod peer;
 mod programs;
 mod segments;
 mod transforms;
+mod workers;
 mod zkml;
 
 use std::{env, path::PathBuf, process::Command};
@@ -125,6 +126,7 @@ fn main() -> Result<()> {
         .chain(segments::cases(&options))
         .chain(airs::cases())
         .chain(programs::cases(&options))
+        .chain(workers::cases(&options))
         .chain(zkml::cases())
         .chain(cnf::cases(&options));
     if let Some(Case { name, measure }) =

@@ -1,5 +1,6 @@
 """The commands' defaults and refusals."""
 
+import signal
 import socket
 import subprocess
 
@@ -74,6 +75,7 @@ def test_a_node_may_join_a_running_job(start_cluster, stand_in):
     job.wait_until(lambda: len(descendants("work")) == 3)
     assert {w.environ()["CUDA_VISIBLE_DEVICES"] for w in descendants("work")} == {"0", "1"}
     job.process.terminate()
+    assert "Traceback" not in job.output(128 + signal.SIGTERM)
 
 
 def test_ray_asks_no_cloud_where_it_is_and_reports_nothing(monkeypatch):

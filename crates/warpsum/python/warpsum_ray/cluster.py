@@ -2,6 +2,8 @@
 
 import logging
 import os
+import signal
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
@@ -22,7 +24,10 @@ def connected(address: str, **options: Any) -> Iterator[None]:
     except AuthenticationError as error:
         raise Error(f"the cluster at {address} wants the token of its head: {error}") from error
     except (ConnectionError, RuntimeError, ValueError) as error:
-        raise Error(f"cannot use Ray at {address}: {error}") from error
+        hint = "" if address == "local" else "; this command must run on one of its nodes"
+        raise Error(f"cannot use Ray at {address}: {error}{hint}") from error
+    # Ray's own handler prints a stack trace.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         yield
     finally:
