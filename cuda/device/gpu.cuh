@@ -23,6 +23,8 @@ template <class Kernel> constexpr u32 resident_blocks() {
         kernel.run();                                                                                  \
     }
 
+constexpr u32 SIDE_BY_SIDE = 1;
+
 DEVICE u32 thread_in_block() { return threadIdx.x; }
 DEVICE u32 block_in_grid() { return blockIdx.x; }
 DEVICE u32 blocks_in_grid() { return gridDim.x; }

@@ -7,7 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define DEVICE inline __attribute__((always_inline))
+// `flatten` inlines these, and unlike `always_inline` it reaches the lambdas inside them.
+#define DEVICE inline
 #define OUTLINED __attribute__((noinline))
 #define SHARED static thread_local
 #define UNROLL _Pragma("GCC unroll 32")
@@ -15,6 +16,9 @@
 #define NO_UNROLL _Pragma("GCC unroll 1")
 #define ASSUME_GLOBAL(pointer)
 #define HOST_CHECK(condition) (__builtin_expect(!(condition), 0) ? host::fault(#condition) : void())
+
+/// A thread may do the work of this many, in loops that the compiler turns into vector instructions.
+constexpr u32 SIDE_BY_SIDE = 8;
 
 namespace host {
 
@@ -55,6 +59,22 @@ template <class K> DEVICE void run_threads(const char *name, const void *argumen
     }
 }
 
+#ifdef __x86_64__
+/// Most x86-64 processors have AVX2, which the baseline target leaves unused. Only inlined code gets it.
+template <class K>
+[[gnu::flatten, gnu::noinline, gnu::target("avx2")]] void run_with_avx2(const char *name, const void *arguments,
+                                                                        const Fiber *fiber) {
+    run_threads<K>(name, arguments, fiber);
+}
+#endif
+
+template <class K> [[gnu::flatten]] void run_fastest(const char *name, const void *arguments, const Fiber *fiber) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) return run_with_avx2<K>(name, arguments, fiber);
+#endif
+    run_threads<K>(name, arguments, fiber);
+}
+
 inline void wait(Barrier barrier) {
     Running self = running;
     self.fiber->pause(self.fiber->context, barrier);
@@ -80,16 +100,9 @@ inline const u32 *exchange(u32 value) {
 
 extern "C" const void *WARPSUM_LIBRARY() { return host::last_kernel; }
 
-// Most x86-64 processors have AVX2, which the baseline target leaves unused.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-#define HOST_ENTRY __attribute__((target_clones("avx2", "default")))
-#else
-#define HOST_ENTRY
-#endif
-
 #define WARPSUM_KERNEL(name, ...)                                                                       \
-    HOST_ENTRY static void run_##name(const void *arguments, const host::Fiber *fiber) {                \
-        host::run_threads<__VA_ARGS__>(#name, arguments, fiber);                                        \
+    static void run_##name(const void *arguments, const host::Fiber *fiber) {                           \
+        host::run_fastest<__VA_ARGS__>(#name, arguments, fiber);                                        \
     }                                                                                                   \
     static const host::Kernel name##_kernel = {#name, run_##name, __VA_ARGS__::THREADS,                 \
                                                sizeof(__VA_ARGS__), host::last_kernel};                 \
@@ -139,7 +152,7 @@ DEVICE u32 mul_add_low(u32 a, u32 b, u32 sum) { return sum + a * b; }
 DEVICE u64 mul_add_wide(u32 a, u32 b, u64 sum) { return sum + u64(a) * b; }
 DEVICE u32 mul_add_high(u32 a, u32 b, u64 sum) { return (sum + u64(a) * b) >> 32; }
 DEVICE i64 mul_wide_signed(i32 a, i32 b) { return i64(a) * b; }
-DEVICE i32 mul_add_high_signed(i32 a, i32 b, i64 sum) { return (sum + i64(a) * b) >> 32; }
+DEVICE i32 mul_add_high_signed(i32 a, i32 b, i64 sum) { return u64(sum + i64(a) * b) >> 32; }
 
 DEVICE double from_words(u32 high, u32 low) { return __builtin_bit_cast(double, u64(high) << 32 | low); }
 DEVICE u32 low_word(double x) { return __builtin_bit_cast(u64, x); }

@@ -1,6 +1,6 @@
 // Rearranges matrices.
 #pragma once
-#include "field/monty.cuh"
+#include "field/powers.cuh"
 
 /// Writes a matrix column by column, where entry (row, column) of `in` is at
 /// row * row_stride + column * column_stride. Rows land `spacing` apart. A thread moves one row of
@@ -18,14 +18,13 @@ template <class F> struct GatherColumns {
     }
 };
 
-/// out[row] = in[row with its bits reversed] * low_powers[row % TILE] * high_powers[row / TILE] in
-/// each column, or without the factors if there are none. A block takes the rows that differ in their
-/// top six and bottom six bits, so that it reads and writes whole runs.
+/// out[row] = in[row with its bits reversed] * factors.at(row), in each column. A block takes the
+/// rows that differ in their top six and bottom six bits, so that it reads and writes whole runs.
 template <class F> struct ReverseRows {
     static constexpr u32 THREADS = 256, SIDE = 64, TILE = SIDE * SIDE, STEP = THREADS / SIDE;
     Span<const F> in;
     Span<F> out;
-    Span<const F> low_powers, high_powers;
+    Powers<F> factors;
     u64 log_height;
 
     DEVICE void run() const {
@@ -43,7 +42,7 @@ template <class F> struct ReverseRows {
 
   private:
     DEVICE void store(u64 column, u32 row, F value) const {
-        out.set(column + row, low_powers.size ? value * low_powers[row % TILE] * high_powers[row / TILE] : value);
+        out.set(column + row, factors.low.size ? value * factors.at(row) : value);
     }
 
     DEVICE void reverse_short_columns() const {

@@ -3,7 +3,7 @@
 #include "device/kernel.cuh"
 
 /// A multiplier known ahead of time, in ordinary form, with floor(value * 2^32 / p).
-struct Constant {
+struct alignas(8) Constant {
     u32 value, quotient;
 };
 
@@ -50,15 +50,15 @@ template <class Traits> struct Monty {
 
     /// The element as a number in [0, p).
     DEVICE u32 number() const { return reduce(word).word; }
+    DEVICE Constant as_constant() const { return {number(), word * -P_INV}; }
 
     friend DEVICE Monty operator+(Monty a, Monty b) { return {below_p(a.word + b.word)}; }
     friend DEVICE Monty operator-(Monty a, Monty b) { return {non_negative(a.word - b.word)}; }
     friend DEVICE Monty operator-(Monty a) { return zero() - a; }
     friend DEVICE Monty operator*(Monty a, Monty b) { return reduce(u64(a.word) * b.word); }
-    /// One high multiply where a general product takes two.
-    friend DEVICE Monty operator*(Monty a, Constant b) {
-        return {below_p(a.word * b.value - mul_high(a.word, b.quotient) * P)};
-    }
+    friend DEVICE Monty operator*(Monty a, Constant b) { return {below_p(times_below_2p(a.word, b))}; }
+    /// For any word. One high multiply, where a general product takes two.
+    static DEVICE u32 times_below_2p(u32 word, Constant b) { return word * b.value - mul_high(word, b.quotient) * P; }
 };
 
 template <class Traits> DEVICE Monty<Traits> from_lane(Monty<Traits> x, u32 source) {

@@ -8,13 +8,13 @@ template <class F, bool SP1> struct DoubleArithmetic {
     using Lane = u64;
     using Q = Quotients<F>;
 
-    static DEVICE u64 load(F x) { return Q::template scale<F::plain_power(F::R, F::P - 2)>(x.word); }
-    static DEVICE F store(u64 x) { return {F::below_p(Q::template scale<F::R>(x))}; }
-    static DEVICE u64 shrink(u64 x) { return Q::template scale<1>(x); }
-
     /// Each constant is added to the words before the linear layer, except after the partial rounds.
-    static DEVICE u64 open(u64 x, const RoundConstants &c, u32 i) { return u32(x) + c.before[0][i]; }
-    static DEVICE u64 reopen(u64 x, const RoundConstants &c, u32 i) { return x + c.reopening[i]; }
+    static DEVICE u64 load(F x, const RoundConstants &c, u32 i) {
+        return u32(Q::template scale<F::plain_power(F::R, F::P - 2)>(x.word, c.before[0][i]));
+    }
+    static DEVICE u64 keep(u64 x, const RoundConstants &c, u32 i) { return u32(Q::template scale<1>(x, c.before[0][i])); }
+    static DEVICE F store(u64 x) { return {F::below_p(Q::template scale<F::R>(x))}; }
+
     static DEVICE u64 full_sbox(u64 x, const RoundConstants &c, u32 round, u32 i) {
         return Q::sbox(x, c.before[round + 1][i]);
     }
@@ -35,7 +35,10 @@ template <class F, bool SP1> struct DoubleArithmetic {
         }
     }
 
-    static DEVICE void partial_rounds(u64 (&lanes)[WIDTH], const RoundConstants &c) {
-        PartialRounds<F, SP1>::run(lanes, c);
+    template <class States> static DEVICE void partial_rounds(States &states, const RoundConstants &c) {
+        states.each([&](u64(&lanes)[WIDTH]) {
+            PartialRounds<F, SP1>::run(lanes, c);
+            UNROLL for (u32 i = 0; i < WIDTH; i++) lanes[i] += c.reopening[i];
+        });
     }
 };

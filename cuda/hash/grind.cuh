@@ -18,7 +18,7 @@ template <class F, u32 VARIANT> struct Grind {
         DeviceTranscript<F> &home = transcript.at(0);
         u32 first = thread_in_grid<THREADS>() - lane();
         while (first < shuffle(atomic_load(home.witness), 0)) {
-            if (is_witness(home.sponge, first + lane())) atomic_min(home.witness, first + lane());
+            if (Poseidon2<A>::leads()) try_from(first + lane(), home);
             first = blocks_in_grid() * THREADS + WARP * shuffle(lane() ? 0 : atomic_add(home.batches, 1), 0);
         }
         fence();
@@ -39,11 +39,13 @@ template <class F, u32 VARIANT> struct Grind {
   private:
     static DEVICE F element(u32 number) { return F::reduce(u64(number) * F::of(F::R).word); }
 
-    DEVICE bool is_witness(const Sponge<F> &sponge, u32 candidate) const {
-        Poseidon2<A> state;
+    DEVICE void try_from(u32 candidate, DeviceTranscript<F> &home) const {
+        const Sponge<F> &sponge = home.sponge;
+        Poseidon2<A> states;
         UNROLL for (u32 i = 0; i < WIDTH; i++)
-            state.lanes[i] = A::load(i == sponge.absorbed ? element(candidate) : sponge.state[i]);
-        state.permute(constants);
-        return (A::store(state.lanes[RATE - 1]).number() & mask) == 0;
+            states.set(i, constants, [&](u32 k) { return i == sponge.absorbed ? element(candidate + k) : sponge.state[i]; });
+        states.permute(constants);
+        for (u32 k = 0; k < SIDE_BY_SIDE; k++)
+            if ((states.digest(k)[RATE - 1].number() & mask) == 0) atomic_min(home.witness, candidate + k);
     }
 };

@@ -6,12 +6,10 @@ template <class F, bool SP1 = false> struct IntegerArithmetic {
     using Field = F;
     using Lane = F;
 
-    static DEVICE F load(F x) { return x; }
+    static DEVICE F load(F x, const RoundConstants &, u32) { return x; }
+    static DEVICE F keep(F x, const RoundConstants &, u32) { return x; }
     static DEVICE F store(F x) { return x; }
-    static DEVICE F shrink(F x) { return x; }
 
-    static DEVICE F open(F x, const RoundConstants &, u32) { return x; }
-    static DEVICE F reopen(F x, const RoundConstants &, u32) { return x; }
     static DEVICE F full_sbox(F x, const RoundConstants &c, u32 round, u32 i) { return sbox(x.word + c.full[round][i]); }
 
     /// The circulant (2, 3, 1, 1) on each four lanes, then each lane gains the sum of its column.
@@ -28,11 +26,13 @@ template <class F, bool SP1 = false> struct IntegerArithmetic {
         }
     }
 
-    static DEVICE void partial_rounds(F (&lanes)[WIDTH], const RoundConstants &c) {
+    template <class States> static DEVICE void partial_rounds(States &states, const RoundConstants &c) {
         NO_UNROLL for (u32 round = 0; round < Design<F>::PARTIAL_ROUNDS; round++) {
-            lanes[0] = sbox(lanes[0].word + c.partial[round]);
-            if constexpr (SP1) divided_layer(lanes);
-            else internal_layer(lanes);
+            states.each([constant = c.partial[round]](F(&lanes)[WIDTH]) {
+                lanes[0] = sbox(lanes[0].word + constant);
+                if constexpr (SP1) divided_layer(lanes);
+                else internal_layer(lanes);
+            });
         }
     }
 

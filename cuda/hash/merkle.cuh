@@ -18,17 +18,28 @@ template <class F, u32 VARIANT> struct HashRows {
 
     DEVICE void run() const {
         u64 row = thread_in_grid<THREADS>(), height = digests.size;
-        if (row >= height) return;
-        Poseidon2<A> sponge = {};
+        if (row >= height || !Poseidon2<A>::leads()) return;
+        u32 last = least<u64>(SIDE_BY_SIDE, height - row) - 1;
+        Poseidon2<A> sponges = {};
         NO_UNROLL for (u32 word = 0; word < width; word += RATE) {
             Span<const F> words = matrix.from(word * height + row * entry_words);
-            UNROLL for (u32 i = 0; i < WIDTH; i++) {
-                bool overwrite = i < RATE && word + i < width;
-                sponge.lanes[i] = overwrite ? A::load(words[offsets[i % RATE]]) : A::shrink(sponge.lanes[i]);
-            }
-            sponge.permute(constants);
+            auto absorb = [&](u32 count) {
+                // The last permutation ends here, where the compiler sees which lanes are overwritten.
+                sponges.external_layer();
+                UNROLL for (u32 i = 0; i < WIDTH; i++) {
+                    auto of_row = [&](u32 k) { return words[offsets[i % RATE] + least(k, last) * entry_words]; };
+                    if (i < RATE && i < count) sponges.set(i, constants, of_row);
+                    else sponges.keep(i, constants);
+                }
+            };
+            // The usual case is compiled without its eight tests.
+            if (width - word >= RATE) absorb(RATE);
+            else absorb(width - word);
+            sponges.rounds(constants);
         }
-        digests.set(row, sponge.digest());
+        sponges.external_layer();
+        for (u32 k = 0; k < SIDE_BY_SIDE; k++)
+            if (k <= last) digests.set(row + k, sponges.digest(k));
     }
 };
 
@@ -42,14 +53,19 @@ template <class F, u32 VARIANT> struct CompressPairs {
     u64 stride;
 
     DEVICE void run() const {
-        u64 parent = thread_in_grid<THREADS>(), first = 2 * parent - parent % stride;
-        if (parent >= parents.size) return;
-        Digest<F> left = children[first], right = children[first + stride];
-        Poseidon2<A> state;
-        UNROLL for (u32 i = 0; i < RATE; i++)
-            state.lanes[i] = A::load(left[i]), state.lanes[RATE + i] = A::load(right[i]);
-        state.permute(constants);
-        parents.set(parent, state.digest());
+        u64 parent = thread_in_grid<THREADS>();
+        if (parent >= parents.size || !Poseidon2<A>::leads()) return;
+        u32 last = least<u64>(SIDE_BY_SIDE, parents.size - parent) - 1;
+        Digest<F> pairs[SIDE_BY_SIDE][2];
+        for (u32 k = 0; k < SIDE_BY_SIDE; k++) {
+            u64 own = parent + least(k, last), first = 2 * own - own % stride;
+            pairs[k][0] = children[first], pairs[k][1] = children[first + stride];
+        }
+        Poseidon2<A> states;
+        UNROLL for (u32 i = 0; i < WIDTH; i++) states.set(i, constants, [&](u32 k) { return pairs[k][i / RATE][i % RATE]; });
+        states.permute(constants);
+        for (u32 k = 0; k < SIDE_BY_SIDE; k++)
+            if (k <= last) parents.set(parent + k, states.digest(k));
     }
 };
 
@@ -84,6 +100,8 @@ template <class F> struct GatherOpenings {
     Span<F> openings;
     /// The width is in words.
     u32 width, entry_words, log_group, depth;
+    /// The rows that `matrix` holds. Other launches gather the rest.
+    u32 first_row, rows;
 
     DEVICE void run() const {
         u64 word = thread_in_grid<THREADS>(), row_words = u64(width) << log_group, each = row_words + depth * RATE;
@@ -91,9 +109,9 @@ template <class F> struct GatherOpenings {
         u32 leaf = queries[word / each];
         u64 offset = word % each;
         if (offset < row_words) {
-            u64 row = (u64(reverse_bits(leaf, depth)) << log_group) + reverse_bits(offset / width, log_group);
-            u64 within = offset % entry_words, column_start = (offset % width - within) << (depth + log_group);
-            openings.set(word, matrix[column_start + row * entry_words + within]);
+            u64 row = (u64(reverse_bits(leaf, depth)) << log_group) + reverse_bits(offset / width, log_group) - first_row;
+            u64 within = offset % entry_words, column_start = (offset % width - within) * rows;
+            if (row < rows) openings.set(word, matrix[column_start + row * entry_words + within]);
         } else {
             u32 level = (offset - row_words) / RATE, bits = depth - level;
             openings.set(word,

@@ -11,7 +11,8 @@ template <class F, bool SP1> struct PartialRounds {
     /// Takes lanes below 71 p, and leaves them so.
     static DEVICE void run(u64 (&lanes)[WIDTH], const RoundConstants &c) {
         for_indices<1, WIDTH>([&](auto i) { to_means<i.VALUE>(lanes); });
-        for_indices<0, ROUNDS>([&](auto r) { round<r.VALUE>(lanes, c.partial_numbers[r.VALUE]); });
+        lanes[0] += c.partial_numbers[0];
+        for_indices<0, ROUNDS>([&](auto r) { round<r.VALUE>(lanes, c); });
         for_indices<0, WIDTH>([&](auto i) { finish<i.VALUE>(lanes); });
     }
 
@@ -60,8 +61,8 @@ template <class F, bool SP1> struct PartialRounds {
         }
     }
 
-    template <u32 ROUND> static DEVICE void round(u64 (&lanes)[WIDTH], u32 constant) {
-        lanes[0] = Q::sbox(lanes[0] + constant, 0);
+    template <u32 ROUND> static DEVICE void round(u64 (&lanes)[WIDTH], const RoundConstants &c) {
+        lanes[0] = Q::sbox(lanes[0], 0);
         if constexpr (SP1 && ROUND > 0) lanes[0] = Q::template scale<inverse_power(DIVISOR, 2 * ROUND)>(lanes[0]);
 
         WideSum means, singles;
@@ -77,6 +78,9 @@ template <class F, bool SP1> struct PartialRounds {
             constexpr u32 STEP = step(i.VALUE);
             u64 &lane = lanes[i.VALUE];
             if constexpr (leads(i.VALUE, ROUND)) return;
+            // The first lane's factor is -2, and the next constant makes up for the complement.
+            else if constexpr (i.VALUE == 0 && ROUND + 1 < ROUNDS)
+                lane = add_three(u32(sum), mul_add_low(lane, -2u, ~0u), c.partial_numbers[ROUND + 1]);
             else if constexpr (bound_after(i.VALUE, ROUND + 1) > REDUCED) lane = Q::grow(lane, STEP, sum);
             else if constexpr (ROUND == 0) lane = u32(Q::template scale<STEP>(lane, sum));
             else lane = Q::template scale<STEP>(lane, sum);

@@ -57,38 +57,68 @@ template <> struct InternalLayer<KoalaBear, true> {
 struct RoundConstants {
     /// Montgomery words minus p.
     i32 full[FULL_ROUNDS][WIDTH], partial[MAX_PARTIAL_ROUNDS];
-    /// Numbers: those of the partial rounds, scaled as `double.cuh` has the state, and of the next round.
+    /// Numbers: those of the partial rounds, as `partial_rounds.cuh` has the state, and of the next round.
     u32 partial_numbers[MAX_PARTIAL_ROUNDS], reopening[WIDTH];
     /// Each full round's numbers, pulled back through the linear layer. Zeros end each half.
     u32 before[FULL_ROUNDS + 1][WIDTH];
 };
 
+/// SIDE_BY_SIDE states. In a kernel only the threads that `leads` names work, each for that many.
 template <class A> struct Poseidon2 {
     using F = typename A::Field;
     using T = typename A::Lane;
-    T lanes[WIDTH];
+    T lanes[WIDTH][SIDE_BY_SIDE];
 
-    /// A trip of the loop ends on the S-boxes, where a lane is smallest.
-    DEVICE void permute(const RoundConstants &constants) {
+    static DEVICE bool leads() { return thread_in_block() % SIDE_BY_SIDE == 0; }
+
+    /// Before each permutation, every lane is either set to `word(state)` or kept from the last one.
+    template <class Word> DEVICE void set(u32 i, const RoundConstants &constants, Word word) {
+        for (u32 state = 0; state < SIDE_BY_SIDE; state++) lanes[i][state] = A::load(word(state), constants, i);
+    }
+    DEVICE void keep(u32 i, const RoundConstants &constants) {
+        for (T &lane : lanes[i]) lane = A::keep(lane, constants, i);
+    }
+
+    /// Applies `step` to the lanes of each state.
+    template <class Step> DEVICE void each(Step step) {
+        for (u32 state = 0; state < SIDE_BY_SIDE; state++) {
+            T own[WIDTH];
+            UNROLL for (u32 i = 0; i < WIDTH; i++) word_of(own[i]) = word_of(lanes[i][state]);
+            step(own);
+            UNROLL for (u32 i = 0; i < WIDTH; i++) word_of(lanes[i][state]) = word_of(own[i]);
+        }
+    }
+
+    DEVICE void permute(const RoundConstants &constants) { rounds(constants), external_layer(); }
+
+    DEVICE void external_layer() {
+        each([](T(&own)[WIDTH]) { A::external_layer(own); });
+    }
+
+    /// All but the last layer. A trip of the loop ends on the S-boxes, where a lane is smallest.
+    DEVICE void rounds(const RoundConstants &constants) {
         auto sboxes = [&](u32 round) {
-            UNROLL for (u32 i = 0; i < WIDTH; i++) lanes[i] = A::full_sbox(lanes[i], constants, round, i);
+            UNROLL for (u32 i = 0; i < WIDTH; i++)
+                for (T &lane : lanes[i]) lane = A::full_sbox(lane, constants, round, i);
         };
-        UNROLL for (u32 i = 0; i < WIDTH; i++) lanes[i] = A::open(lanes[i], constants, i);
         NO_UNROLL for (u32 half = 0, round = 0; half < 2; half++) {
             if (half) {
-                A::external_layer(lanes);
-                A::partial_rounds(lanes, constants);
-                UNROLL for (u32 i = 0; i < WIDTH; i++) lanes[i] = A::reopen(lanes[i], constants, i);
+                external_layer();
+                A::partial_rounds(*this, constants);
                 sboxes(round++);
             }
-            NO_UNROLL for (; round < (half + 1) * FULL_ROUNDS / 2; round++) A::external_layer(lanes), sboxes(round);
+            NO_UNROLL for (; round < (half + 1) * FULL_ROUNDS / 2; round++) external_layer(), sboxes(round);
         }
-        A::external_layer(lanes);
     }
 
-    DEVICE Digest<F> digest() const {
+    DEVICE Digest<F> digest(u32 state) const {
         Digest<F> digest;
-        UNROLL for (u32 i = 0; i < RATE; i++) digest[i] = A::store(lanes[i]);
+        UNROLL for (u32 i = 0; i < RATE; i++) digest[i] = A::store(lanes[i][state]);
         return digest;
     }
+
+  private:
+    /// GCC does not vectorise a loop that copies a struct.
+    static DEVICE u32 &word_of(F &lane) { return lane.word; }
+    static DEVICE u64 &word_of(u64 &lane) { return lane; }
 };

@@ -161,6 +161,9 @@ template <class F, u32 VARIANT> struct LayerRound {
     static constexpr u32 THREADS = 128, BLOCKS = 4;
     static constexpr Source SOURCE = Source(VARIANT / 2);
     static constexpr bool FOLD = VARIANT % 2;
+    /// Folded leaves take the place of their denominators, which `folded` then holds at first. A
+    /// block writes just what it has read, and THREADS divides `pairs`.
+    static constexpr bool IN_PLACE = FOLD && SOURCE == LEAVES;
     Sumcheck<F> sumcheck;
     Layer<F> layer;
     Span<Ext<F>> folded;
@@ -172,11 +175,14 @@ template <class F, u32 VARIANT> struct LayerRound {
         u32 low_variables = sumcheck.point.size - TAIL_VARIABLES - 1 - index, low_size = 1 << low_variables;
         u32 first = block_in_grid() * pairs_per_thread * THREADS + thread_in_block();
         u32 end = least(pairs, first + pairs_per_thread * THREADS);
+        Layer<F> source = layer;
+        if constexpr (IN_PLACE) source.values = {folded.data, folded.size};
         ExtSum<F> constant, leading;
         NO_UNROLL for (u32 y = first; y < end; y += THREADS) {
-            Children<F> even = Children<F>::template load<SOURCE, FOLD>(layer, progress, 2 * y);
-            Children<F> odd = Children<F>::template load<SOURCE, FOLD>(layer, progress, 2 * y + 1);
+            Children<F> even = Children<F>::template load<SOURCE, FOLD>(source, progress, 2 * y);
+            Children<F> odd = Children<F>::template load<SOURCE, FOLD>(source, progress, 2 * y + 1);
             Ext<F> eq = sumcheck.eq_low[low_size + (y & (low_size - 1))];
+            if constexpr (IN_PLACE) sync_block();
             if constexpr (FOLD) {
                 store_node(folded, 4 * y, {even.p0, even.q0}), store_node(folded, 4 * y + 1, {even.batched, even.q1});
                 store_node(folded, 4 * y + 2, {odd.p0, odd.q0}), store_node(folded, 4 * y + 3, {odd.batched, odd.q1});

@@ -5,6 +5,7 @@ mod chart;
 mod cluster;
 mod gpu;
 mod guests;
+mod interop;
 mod kernels;
 
 use std::{
@@ -53,6 +54,14 @@ enum Task {
         /// For pytest
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
+    },
+    /// Test the downstream projects in ci/interop, which use single crates beside SP1 and Plonky3
+    Interop {
+        /// cnf, plonky3 or sp1 [default: all]
+        projects: Vec<String>,
+        /// Time them on this machine's GPU instead; SP1's GPU prover needs CMake and NVTX's headers
+        #[arg(long)]
+        bench: bool,
     },
     /// Draw docs/segments.svg
     Chart {
@@ -118,6 +127,7 @@ fn main() -> Result<()> {
         Task::Bundle { guests, no_tests } => bundle::build(guests.as_deref(), !no_tests),
         Task::Bench { arguments } => bench(&arguments),
         Task::ClusterTest { arguments } => cluster::test(&arguments),
+        Task::Interop { projects, bench } => interop::check(&projects, bench),
         Task::Chart { results } => chart::draw(&results),
         Task::Guests => guests::build(),
     }

@@ -12,16 +12,21 @@ use openvm_stark_backend::{
         ProverBackend, ProvingContext, TraceCommitter,
     },
 };
-use openvm_stark_sdk::config::baby_bear_poseidon2::{BabyBearPoseidon2RefEngine, F};
+use openvm_stark_sdk::config::baby_bear_poseidon2::{
+    BabyBearPoseidon2CpuEngine, BabyBearPoseidon2RefEngine, F,
+};
 use warpsum_device::Stream;
 use warpsum_hash::Arithmetic;
-use warpsum_openvm::{Config, WarpsumEngine};
+use warpsum_openvm::{Config, WarpsumEngine, share_traces};
 use warpsum_zkvm::{PROVER_PHASES, PhaseTimer, Segment};
 
 use crate::{
     Options,
-    measurement::{Figures, Measurement, Peer, timed, warm},
+    measurement::{Figures, Measurement, Peer, median, timed, warm},
 };
+
+/// Room for what generated kernels keep on the device, once they are compiled.
+const GENERATED_TABLES: usize = 8 << 20;
 
 pub enum Traces {
     Segment { program: RowMajorMatrix<F>, segment: Segment },
@@ -35,6 +40,8 @@ pub struct Job {
     /// The peer's milliseconds on an H100.
     pub recorded: Option<f64>,
     pub arithmetic: Option<Arithmetic>,
+    /// Whether each prover saves what memory it can: ours to its least, and the peer as by default.
+    pub is_lean: bool,
 }
 
 /// A job on one engine's device.
@@ -47,7 +54,7 @@ pub struct Loaded<'a, E: StarkEngine> {
 
 impl Job {
     pub fn new(key: MultiStarkProvingKey<Config>, traces: Traces) -> Self {
-        Self { key, traces, recorded: None, arithmetic: None }
+        Self { key, traces, recorded: None, arithmetic: None, is_lean: false }
     }
 
     pub fn load<'a, E>(
@@ -87,6 +94,9 @@ impl Job {
     pub(crate) fn measure(&self, stream: &Stream, options: &Options) -> Result<Measurement> {
         let ours = self.measure_ours(stream, options.runs)?;
         let peer = match options.no_peer {
+            false if stream.device().info().gpu.is_none() => {
+                Peer::Measured(self.measure_on_cpu(options.runs)?)
+            }
             #[cfg(feature = "peer")]
             false => Peer::of(crate::peer::segment(self, options.runs)),
             _ => self.recorded.map_or(Peer::None, Peer::Recorded),
@@ -98,11 +108,23 @@ impl Job {
         Ok(Measurement { ours, peer, note: format!("{cells} cells") })
     }
 
+    /// OpenVM's CPU prover.
+    fn measure_on_cpu(&self, runs: u32) -> Result<Figures> {
+        let engine: BabyBearPoseidon2CpuEngine = StarkEngine::new(self.key.params.clone());
+        let loaded = self.load(&engine, |rows| Ok(rows.clone()))?;
+        median(runs, || loaded.prove(loaded.traces(), None))
+    }
+
     fn measure_ours(&self, stream: &Stream, runs: u32) -> Result<Figures> {
         let engine = WarpsumEngine::on(stream, self.key.params.clone())?;
         let engine =
             self.arithmetic.into_iter().try_fold(engine, WarpsumEngine::with_arithmetic)?;
         let loaded = self.load(&engine, |rows| Ok(engine.device().upload_rows(rows)?))?;
+        if self.is_lean {
+            stream
+                .device()
+                .set_budget(engine.least_memory(&loaded.key, &loaded.traces)? + GENERATED_TABLES);
+        }
         stream.synchronize()?;
 
         warm(stream, runs, || loaded.prove(loaded.traces(), Some(PhaseTimer::new(PROVER_PHASES))))
@@ -112,17 +134,7 @@ impl Job {
 impl<E: StarkEngine<SC = Config, PB: ProverBackend<Matrix: Clone>>> Loaded<'_, E> {
     /// More handles on the same device memory.
     pub fn traces(&self) -> ProvingContext<E::PB> {
-        let share = |(air, trace): &(usize, AirProvingContext<E::PB>)| {
-            (
-                *air,
-                AirProvingContext::new(
-                    trace.cached_mains.clone(),
-                    trace.common_main.clone(),
-                    trace.public_values.clone(),
-                ),
-            )
-        };
-        ProvingContext::new(self.traces.per_trace.iter().map(share).collect())
+        share_traces(&self.traces)
     }
 
     /// The last handles, so that a prover can free each trace when it is done with it.

@@ -20,10 +20,10 @@ pub struct Figures {
     pub until_compiled: Option<Duration>,
 }
 
-#[cfg_attr(not(feature = "peer"), expect(dead_code))]
 pub enum Peer {
     None,
     Measured(Figures),
+    #[cfg_attr(not(feature = "peer"), expect(dead_code))]
     Failed(String),
     /// The peer did not run; this is its time in milliseconds on an H100.
     Recorded(f64),
@@ -39,6 +39,10 @@ pub struct Measurement {
 /// Runs once to warm up and then `runs` times, and returns the run with the median time.
 pub fn median(runs: u32, mut run: impl FnMut() -> Result<Figures>) -> Result<Figures> {
     run()?;
+    median_when_warm(runs, run)
+}
+
+pub fn median_when_warm(runs: u32, mut run: impl FnMut() -> Result<Figures>) -> Result<Figures> {
     let mut all = (0..runs).map(|_| run()).collect::<Result<Vec<_>>>()?;
     all.sort_by_key(|figures| figures.time);
     Ok(all.swap_remove(all.len() / 2))

@@ -42,6 +42,14 @@ pub(crate) fn cases(options: &Options) -> Vec<Case<'_>> {
             Job { recorded, arithmetic, ..job }.measure(stream, options)
         }));
     }
+    for (guests, &(name, guest, log_height, ..)) in
+        options.guests.iter().flat_map(|g| standard[..4].iter().map(move |case| (g, case)))
+    {
+        cases.push(Case::new(format!("lean/{name}"), move |stream, options| {
+            let job = job(Vm::new(app_params(log_height)?)?, guest.load(guests)?)?;
+            Job { is_lean: true, ..job }.measure(stream, options)
+        }));
+    }
     cases
         .extend(options.own_case("segment", |vm, run, stream, options| {
             job(vm, run)?.measure(stream, options)

@@ -5,12 +5,15 @@ use warpsum_cnf::{
     Edge, Error, Graph, Result, encode,
     testing::{Encoding, Sample},
 };
-use warpsum_device::Stream;
+use warpsum_device::{Device, DeviceChoice, Stream, testing::fail_each_allocation};
 
-fn encoded(Sample { graph, roots }: &Sample) -> Result<Encoding> {
-    let stream = Stream::global()?;
-    let cnf = encode(&stream, graph.upload(&stream)?.spans(), stream.upload(roots)?.span())?;
-    Ok(Encoding::download(&stream, &cnf)?)
+fn encoded(sample: &Sample) -> Result<Encoding> {
+    encoded_on(&Stream::global()?, sample)
+}
+
+fn encoded_on(stream: &Stream, Sample { graph, roots }: &Sample) -> Result<Encoding> {
+    let cnf = encode(stream, graph.upload(stream)?.spans(), stream.upload(roots)?.span())?;
+    Ok(Encoding::download(stream, &cnf)?)
 }
 
 #[track_caller]
@@ -167,4 +170,15 @@ fn a_cycle_is_found_however_long_and_however_the_nodes_are_ordered() {
             assert!(sample.graph.node_type[node as usize] >= 3, "node {node} is no gate");
         }
     }
+}
+
+#[test]
+fn every_allocation_may_fail_and_the_next_formula_is_right() -> Result<()> {
+    let stream = Device::open(DeviceChoice::from_env()?)?.stream()?;
+    for sample in (0..20).map(random_sample).chain([Sample::chain(500).shuffled(1)]) {
+        let (encoding, failures) =
+            fail_each_allocation(stream.device(), || encoded_on(&stream, &sample));
+        assert!(encoding == sample.encoding() && failures > 8);
+    }
+    Ok(())
 }

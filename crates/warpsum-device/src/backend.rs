@@ -18,12 +18,19 @@ pub(crate) trait Backend: Send + Sync {
         Err(Error::Shape("the host device cannot run on a CUDA stream".into()))
     }
     /// Returns unused pool memory to the system.
-    fn trim(&self) -> Result<()>;
+    fn trim(&self) -> Result<()> {
+        Ok(())
+    }
+    /// Has the pool return what it holds past `bytes`, whenever a stream is waited for.
+    fn keep_at_most(&self, _bytes: usize) {}
+    fn free_memory(&self) -> Result<Option<usize>> {
+        Ok(None)
+    }
     fn compiler(&self) -> Box<dyn Compiler>;
 }
 
 /// Turns kernel source into a library for one kind of device.
-pub(crate) trait Compiler: Send {
+pub(crate) trait Compiler: Send + Sync {
     /// Everything besides the source that the result depends on. The first line is for people.
     fn identity(&self) -> Result<String>;
     fn compile(&self, source: &str) -> Result<Vec<u8>>;

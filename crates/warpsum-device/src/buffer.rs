@@ -25,7 +25,8 @@ struct Allocation {
 impl<T: Plain> Buffer<T> {
     pub(crate) fn new(stream: &Stream, len: usize) -> Result<Self> {
         let bytes = len.saturating_mul(size_of::<T>());
-        let address = stream.device().reserve(bytes, || stream.queue().allocate(bytes.max(1)))?;
+        let address =
+            stream.device().account().reserve(bytes, || stream.queue().allocate(bytes.max(1)))?;
         Ok(Self::at(stream, address, len, None))
     }
 
@@ -90,7 +91,7 @@ impl Drop for Allocation {
             // SAFETY: the allocation is this queue's own, and every span of it has ended.
             unsafe { stream.queue().free(address, bytes.max(1)) };
         }
-        stream.device().release(bytes);
+        stream.device().account().release(bytes);
     }
 }
 

@@ -128,6 +128,22 @@ mod tests {
     }
 
     #[test]
+    fn an_entry_of_format_1_still_opens() {
+        let folder = tempfile::tempdir().unwrap();
+        let checksum =
+            hex::decode("203792863fcadef32f80d527f07a9e502b71389342dcd0c127e7b3b5633f2043")
+                .unwrap();
+        let name = "0ed32e33d30a581fc887651131a28aea7efdfbb84332946f0f461d4df715249b";
+        fs::write(
+            folder.path().join(name),
+            [b"warpsum-cache\0\x01", &checksum[..], b"kept"].concat(),
+        )
+        .unwrap();
+        let cache = Cache::at(folder.path().into());
+        assert_eq!(cache.read(CacheKey::new("maker", "source")).unwrap(), b"kept");
+    }
+
+    #[test]
     fn a_cut_or_altered_entry_is_made_again_and_mended() {
         let folder = tempfile::tempdir().unwrap();
         let (cache, key) = (Cache { folder: Some(folder.path().into()) }, CacheKey::new("", ""));

@@ -1,13 +1,11 @@
 use std::{
     fmt,
-    sync::{
-        Arc, Mutex, PoisonError,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::{Arc, Mutex, atomic::Ordering::Relaxed},
 };
 
 use crate::{
-    Compilation, CompileJob, DeviceChoice, Error, Result, Stream, backend::Backend, host::Host,
+    Compilation, CompileJob, DeviceChoice, Error, MemoryUsage, Result, Stream, backend::Backend,
+    host::Host, lock, memory::Account, rehearsal::Rehearsal,
 };
 
 /// A GPU or the host, with a memory pool of its own. Clones share the pool.
@@ -17,9 +15,8 @@ pub struct Device(Arc<Inner>);
 struct Inner {
     backend: Box<dyn Backend>,
     info: DeviceInfo,
-    in_use: AtomicUsize,
-    peak: AtomicUsize,
-    budget: AtomicUsize,
+    account: Account,
+    is_rehearsal: bool,
     compilation: Mutex<Compilation>,
 }
 
@@ -49,17 +46,8 @@ pub struct GpuInfo {
     pub driver: (u32, u32),
 }
 
-/// The bytes held by a device's buffers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct MemoryUsage {
-    /// Now.
-    pub in_use: usize,
-    /// At most, since the device opened or [`Device::reset_peak`].
-    pub peak: usize,
-}
-
 impl Device {
-    /// Opens a device with an empty pool and no budget.
+    /// Opens a device with an empty pool. Dropping its last stream and buffer returns the pool to the system.
     pub fn open(choice: DeviceChoice) -> Result<Self> {
         let (backend, info) = match choice {
             DeviceChoice::Host => Host::open(),
@@ -77,9 +65,45 @@ impl Device {
                 opened => opened?,
             },
         };
-        let [in_use, peak, budget] = [0, 0, usize::MAX].map(AtomicUsize::new);
+        let account = Account::new(info.gpu.as_ref().map_or(usize::MAX, |gpu| gpu.memory));
         let compilation = Mutex::new(Compilation::from_env()?);
-        Ok(Self(Arc::new(Inner { backend, info, in_use, peak, budget, compilation })))
+        Ok(Self(Arc::new(Inner { backend, info, account, is_rehearsal: false, compilation })))
+    }
+
+    /// The least budget under which `work` succeeds on this device, beside the buffers that it
+    /// holds now. Nothing is allocated or run: `work` is called, perhaps many times, with a stream
+    /// that only counts memory and whose buffers read as zeros. `shortfall` finds the device's
+    /// error in one of `work`'s.
+    pub fn least_budget<E: From<Error>>(
+        &self,
+        work: impl Fn(&Stream) -> Result<(), E>,
+        shortfall: impl Fn(&E) -> Option<&Error>,
+    ) -> Result<usize, E> {
+        let rehearsal = Self(Arc::new(Inner {
+            backend: Box::new(Rehearsal),
+            info: self.info().clone(),
+            account: Account::new(0),
+            is_rehearsal: true,
+            compilation: Mutex::new(Compilation::Off),
+        }));
+        let (held, stream) = (self.memory_usage().in_use, rehearsal.stream()?);
+        while let Err(error) = work(&stream) {
+            match shortfall(&error) {
+                Some(&Error::OutOfMemory { requested, in_use, limit })
+                    if in_use.saturating_add(requested) > limit =>
+                {
+                    rehearsal.set_budget(in_use.saturating_add(requested));
+                }
+                _ => return Err(error),
+            }
+        }
+        Ok(held.saturating_add(rehearsal.budget()))
+    }
+
+    /// Whether this is the stand-in of [`least_budget`](Self::least_budget), whose buffers must
+    /// not be kept.
+    pub fn is_rehearsal(&self) -> bool {
+        self.0.is_rehearsal
     }
 
     /// A new queue of work, which runs beside the device's other streams.
@@ -92,19 +116,33 @@ impl Device {
         &self.0.info
     }
 
-    /// From now on an allocation fails if the device's buffers would hold more than `bytes`.
+    /// From now on an allocation fails if the device's buffers would hold more than `bytes`, once
+    /// every [`Spare`](crate::Spare) is dropped. The pool keeps no more than that for reuse.
     pub fn set_budget(&self, bytes: usize) {
-        self.0.budget.store(bytes, Relaxed);
+        let whole = self.info().gpu.as_ref().filter(|_| !self.is_rehearsal()).map(|gpu| gpu.memory);
+        self.account().budget.store(bytes.min(whole.unwrap_or(bytes)), Relaxed);
+        self.0.backend.keep_at_most(bytes);
+    }
+
+    /// The most that this device's buffers may hold. At first, all of a GPU's memory.
+    pub fn budget(&self) -> usize {
+        self.account().budget.load(Relaxed)
+    }
+
+    /// The bytes that the driver could still give to any process. `None` for the host.
+    pub fn free_memory(&self) -> Result<Option<usize>> {
+        self.0.backend.free_memory()
     }
 
     /// The bytes held by this device's buffers.
     pub fn memory_usage(&self) -> MemoryUsage {
-        MemoryUsage { in_use: self.0.in_use.load(Relaxed), peak: self.0.peak.load(Relaxed) }
+        let Account { in_use, peak, .. } = self.account();
+        MemoryUsage { in_use: in_use.load(Relaxed), peak: peak.load(Relaxed) }
     }
 
     /// Starts the peak again from what is in use now.
     pub fn reset_peak(&self) {
-        self.0.peak.store(self.0.in_use.load(Relaxed), Relaxed);
+        self.account().peak.store(self.memory_usage().in_use, Relaxed);
     }
 
     /// Returns to the system the memory that the pool keeps for reuse.
@@ -114,12 +152,12 @@ impl Device {
 
     /// When generated kernels are compiled. At first, what `WARPSUM_COMPILE` says.
     pub fn compilation(&self) -> Compilation {
-        *self.0.compilation.lock().unwrap_or_else(PoisonError::into_inner)
+        *lock(&self.0.compilation)
     }
 
     /// Changes when generated kernels are compiled.
     pub fn set_compilation(&self, compilation: Compilation) {
-        *self.0.compilation.lock().unwrap_or_else(PoisonError::into_inner) = compilation;
+        *lock(&self.0.compilation) = compilation;
     }
 
     /// What compiles generated kernels for this device.
@@ -131,11 +169,11 @@ impl Device {
             .map(|identity| identity.lines().next().unwrap_or_default().to_owned())
     }
 
-    /// On a background thread, calls `generate` and compiles the source that it returns, if any.
-    /// The other half of its result is handed back with the library.
+    /// In the background, calls `generate` and compiles the sources that it returns side by side.
+    /// What comes with a source is handed back with its library.
     pub fn compile<T: Send + 'static>(
         &self,
-        generate: impl FnOnce() -> Option<(String, T)> + Send + 'static,
+        generate: impl FnOnce() -> Vec<(String, T)> + Send + 'static,
     ) -> CompileJob<T> {
         CompileJob::start(self.0.backend.compiler(), generate)
     }
@@ -144,27 +182,8 @@ impl Device {
         &*self.0.backend
     }
 
-    /// Counts `bytes` against the budget if `allocate` then finds them.
-    pub(crate) fn reserve<T>(
-        &self,
-        bytes: usize,
-        allocate: impl FnOnce() -> Result<Option<T>>,
-    ) -> Result<T> {
-        let budget = self.0.budget.load(Relaxed);
-        let limit = self.info().gpu.as_ref().map_or(budget, |gpu| budget.min(gpu.memory));
-        let full = |in_use| Error::OutOfMemory { requested: bytes, in_use, limit };
-        let grow = |in_use: usize| in_use.checked_add(bytes).filter(|&total| total <= limit);
-        let before = self.0.in_use.fetch_update(Relaxed, Relaxed, grow).map_err(full)?;
-        let allocation = allocate().and_then(|found| found.ok_or_else(|| full(before)));
-        match allocation {
-            Ok(_) => _ = self.0.peak.fetch_max(before + bytes, Relaxed),
-            Err(_) => self.release(bytes),
-        }
-        allocation
-    }
-
-    pub(crate) fn release(&self, bytes: usize) {
-        self.0.in_use.fetch_sub(bytes, Relaxed);
+    pub(crate) fn account(&self) -> &Account {
+        &self.0.account
     }
 }
 

@@ -26,8 +26,32 @@ pub enum Error {
     #[error("this build has no GPU support; build it again with `--features cuda`")]
     CudaNotBuilt,
     /// The NVIDIA driver's library did not load.
-    #[error("no NVIDIA driver is installed ({0})")]
+    #[error("no NVIDIA driver is installed ({0}); install one, or choose the host device")]
     NoDriver(String),
+    /// The driver cannot load kernels from the toolkit that built them. This is its CUDA version.
+    #[error(
+        "the NVIDIA driver supports only CUDA {0}.{1}, which is too old for this build; update the \
+         driver, or build with a toolkit no newer than it"
+    )]
+    OldDriver(u32, u32),
+    /// The driver's library and its kernel module are of two versions.
+    #[error("the NVIDIA driver's library and its kernel module differ, as after an update; reboot")]
+    DriverMismatch,
+    /// This build has no kernels for the GPU, whose compute capability this is.
+    #[error(
+        "this build has no kernels for an sm_{0} GPU; {advice}",
+        advice = match .0 {
+            ..80 => "Warpsum needs sm_80 or later".to_owned(),
+            sm => format!("build it again on this machine, or with WARPSUM_CUDA_ARCH={sm}"),
+        }
+    )]
+    NoKernels(u32),
+    /// Other processes hold the GPU with this number, or nearly all of its memory.
+    #[error(
+        "cuda:{0} is full or taken by another process; `nvidia-smi` lists those, so stop them or \
+         choose another GPU"
+    )]
+    Busy(u32),
     /// The machine has no GPU with this number.
     #[error("there is no cuda:{ordinal}; the driver sees {count} GPUs")]
     NoSuchGpu {

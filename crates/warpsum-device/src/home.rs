@@ -2,17 +2,13 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
-use crate::{Error, Result, Stream, backend::Address};
+use crate::{Error, Result, Stream, backend::Address, lock};
 
 /// CUDA gives the host and every GPU one address space. Borrowed buffers may start at one address.
 static HOMES: Mutex<BTreeMap<(Address, usize), Arc<Home>>> = Mutex::new(BTreeMap::new());
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// A buffer's memory, the stream that made it, and the others that read it.
 pub(crate) struct Home {
@@ -74,7 +70,10 @@ impl Home {
 
     fn check_device(&self, user: &Stream) -> Result<()> {
         let owner = self.stream.device();
-        if user.device().info().choice == owner.info().choice {
+        // A rehearsal may read what is real, since it reads nothing. Its own buffers do not exist.
+        if user.device().is_rehearsal()
+            || !owner.is_rehearsal() && user.device().info().choice == owner.info().choice
+        {
             return Ok(());
         }
         Err(Error::ForeignBuffer { owner: owner.to_string() })

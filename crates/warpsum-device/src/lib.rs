@@ -26,17 +26,23 @@ mod error;
 mod home;
 mod host;
 mod kernel;
+mod memory;
 mod plain;
+mod rehearsal;
 mod self_test;
 mod stream;
+pub mod testing;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use buffer::{Buffer, Span, SpanMut};
 pub use cache::{Cache, CacheKey, cache_folder};
 pub use choice::DeviceChoice;
 pub use compile::{Compilation, CompileJob, compile_cubin, exit_at_once, wait_for_compilers};
-pub use device::{Device, DeviceInfo, GpuInfo, MemoryUsage};
+pub use device::{Device, DeviceInfo, GpuInfo};
 pub use error::{Error, Result};
 pub use kernel::{Grid, Kernel, Library};
+pub use memory::{MemoryUsage, Spare};
 pub use plain::Plain;
 pub use stream::{Event, Stream};
 
@@ -53,9 +59,23 @@ pub fn gpu_count() -> u32 {
     0
 }
 
+/// The bytes of memory that a GPU has. Asking does not open it.
+#[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
+pub fn gpu_memory(ordinal: u32) -> Result<usize> {
+    #[cfg(feature = "cuda")]
+    return cuda::memory(ordinal);
+    #[cfg(not(feature = "cuda"))]
+    Err(Error::CudaNotBuilt)
+}
+
 /// Whether this machine has an NVIDIA driver loaded, whatever this build can do with it.
 pub fn has_nvidia_driver() -> bool {
     ["/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1"]
         .iter()
         .any(|p| std::path::Path::new(p).exists())
+}
+
+/// No lock here guards a value that a panic could leave half changed.
+fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

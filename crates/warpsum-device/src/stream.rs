@@ -96,7 +96,7 @@ impl Stream {
         len: usize,
         lender: impl Send + Sync + 'static,
     ) -> Result<Buffer<T>> {
-        self.device().reserve(len * size_of::<T>(), || Ok(Some(())))?;
+        self.device().account().reserve(len * size_of::<T>(), || Ok(Some(())))?;
         Ok(Buffer::at(self, address, len, Some(Box::new(lender))))
     }
 

@@ -2,7 +2,9 @@
 
 use std::{sync::Arc, thread};
 
-use warpsum_device::{Device, DeviceChoice, Error, HAS_CUDA, MemoryUsage, Result, Stream};
+use warpsum_device::{
+    Device, DeviceChoice, Error, HAS_CUDA, MemoryUsage, Result, Spare, Stream, testing::skipped,
+};
 
 fn open() -> Result<Device> {
     Device::open(DeviceChoice::from_env()?)
@@ -67,6 +69,63 @@ fn the_pool_counts_its_peak_and_keeps_to_its_budget() -> Result<()> {
 }
 
 #[test]
+fn spare_values_are_dropped_oldest_first_and_only_as_needed() -> Result<()> {
+    let device = open()?;
+    let stream = device.stream()?;
+    device.set_budget(1000);
+    let spare = |bytes| stream.alloc::<u8>(bytes).map(|held| Spare::new(&device, Some(held)));
+    let [oldest, newer, newest] = [spare(300)?, spare(300)?, spare(300)?];
+    let _needed = stream.alloc::<u8>(500)?;
+    assert_eq!(
+        [oldest, newer, newest].map(|spare| spare.into_inner().is_some()),
+        [false, false, true]
+    );
+    Ok(())
+}
+
+#[test]
+fn a_rehearsal_finds_the_least_budget_and_allocates_nothing() -> Result<()> {
+    let device = open()?;
+    let held = device.stream()?.upload(&[7u8; 100])?;
+    let work = |stream: &Stream| {
+        let _spare = Spare::new(stream.device(), Some(stream.alloc::<u8>(3 << 40)?));
+        let both = [stream.alloc::<u8>(2 << 40)?, stream.alloc(2 << 40)?];
+        assert_eq!(stream.download(held.span())?, [0; 100]);
+        assert!(held.stream().download(both[0].span().slice(..1)).is_err());
+        Ok(())
+    };
+    assert_eq!(device.least_budget(work, |error| Some(error))?, (4 << 40) + 100);
+    assert_eq!(device.memory_usage().peak, 100);
+    Ok(())
+}
+
+#[test]
+#[ignore = "reads the memory of the whole GPU; the GPU bundle runs it alone"]
+fn alone_memory_goes_back_to_the_driver_on_request_and_on_drop() -> Result<()> {
+    const GIB: usize = 1 << 30;
+    let (watcher, device) = (open()?, open()?);
+    let Some(at_first) = watcher.free_memory()? else {
+        skipped("there is no GPU");
+        return Ok(());
+    };
+    let taken =
+        || watcher.free_memory().map(|free| at_first.saturating_sub(free.unwrap_or(0)) / GIB);
+    let churn = |device: &Device| {
+        let stream = device.stream()?;
+        drop(stream.zeros::<u8>(2 * GIB + (64 << 20))?);
+        stream.synchronize()
+    };
+    churn(&device)?;
+    assert_eq!(taken()?, 2);
+    device.trim()?;
+    assert_eq!(taken()?, 0);
+    churn(&device)?;
+    drop(device);
+    assert_eq!(taken()?, 0);
+    Ok(())
+}
+
+#[test]
 fn the_device_is_usable_after_running_out_of_memory() -> Result<()> {
     let device = open()?;
     let stream = device.stream()?;
@@ -98,7 +157,7 @@ fn streams_on_other_threads_read_a_shared_buffer() -> Result<()> {
 fn a_buffer_of_another_device_is_refused() -> Result<()> {
     let stream = open()?.stream()?;
     if stream.device().info().gpu.is_none() {
-        eprintln!("skipped: needs a GPU");
+        skipped("there is no GPU");
         return Ok(());
     }
     let foreign = Device::open(DeviceChoice::Host)?.stream()?.zeros::<u32>(1)?;

@@ -7,6 +7,7 @@ mod dft;
 mod matrix;
 pub mod multilinear;
 mod ntt;
+mod powers;
 mod sums;
 #[doc(hidden)]
 pub mod testing;
@@ -20,7 +21,7 @@ use warpsum_device::Plain;
 
 pub use dft::Dft;
 pub use matrix::Matrix;
-pub use ntt::{Coefficients, Ntt};
+pub use ntt::{Coefficients, MIN_ROWS_APART, Ntt};
 pub use p3_baby_bear::BabyBear;
 pub use p3_koala_bear::KoalaBear;
 pub use sums::Sums;

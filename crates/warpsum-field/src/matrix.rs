@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use warpsum_device::{Buffer, Grid, Plain, Result, Span, SpanMut, Stream, ensure_shape, kernel};
 
-use crate::DeviceField;
+use crate::{DeviceField, powers::PowerSpans};
 
 kernel! {
     unsafe struct GatherColumns<'a, F: DeviceField> {
@@ -18,13 +18,12 @@ kernel! {
     unsafe struct ReverseRows<'a, F: DeviceField> {
         input: Span<'a, F>,
         output: SpanMut<'a, F>,
-        low_powers: Span<'a, F>,
-        high_powers: Span<'a, F>,
+        factors: PowerSpans<'a, F>,
         log_height: u64,
     }
 }
 
-/// `ReverseRows` moves this many values in a block, and splits a row's number here.
+/// `ReverseRows` moves this many values in a block.
 const REVERSED_TILE: usize = 1 << 12;
 
 /// A column-major matrix on a device, over a field or its extension. It never changes, and clones
@@ -97,23 +96,14 @@ impl<F: DeviceField> Matrix<F> {
 
     /// Moves each row to the place that has its number's bits in reverse order.
     pub fn bit_reversed(&self, stream: &Stream) -> Result<Self> {
-        self.reverse(stream, Span::EMPTY, Span::EMPTY)
+        self.bit_reversed_times(stream, PowerSpans::NONE)
     }
 
-    /// [`bit_reversed`](Self::bit_reversed), and then row i times `first` · `ratio`ⁱ.
-    pub(crate) fn bit_reversed_times(&self, stream: &Stream, first: F, ratio: F) -> Result<Self> {
-        let low = stream
-            .upload(&ratio.shifted_powers(first).collect_n(self.height.min(REVERSED_TILE)))?;
-        let step = ratio.exp_u64(REVERSED_TILE as u64);
-        let high = stream.upload(&step.powers().collect_n(self.height.div_ceil(REVERSED_TILE)))?;
-        self.reverse(stream, low.span(), high.span())
-    }
-
-    fn reverse(
+    /// [`bit_reversed`](Self::bit_reversed), and then each row times its factor.
+    pub(crate) fn bit_reversed_times(
         &self,
         stream: &Stream,
-        low_powers: Span<'_, F>,
-        high_powers: Span<'_, F>,
+        factors: PowerSpans<'_, F>,
     ) -> Result<Self> {
         let height = self.height;
         ensure_shape!(
@@ -124,8 +114,7 @@ impl<F: DeviceField> Matrix<F> {
         let kernel = ReverseRows {
             input: self.share(stream)?,
             output: output.span_mut(),
-            low_powers,
-            high_powers,
+            factors,
             log_height: height.ilog2().into(),
         };
         stream.launch(&kernel, Grid::Blocks(self.values.len().div_ceil(REVERSED_TILE)))?;

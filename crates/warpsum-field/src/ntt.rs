@@ -1,12 +1,19 @@
-use std::{ops::Range, sync::OnceLock};
+use std::{
+    marker::PhantomData,
+    ops::{Range, RangeInclusive},
+    sync::OnceLock,
+};
 
 use warpsum_device::{Buffer, Grid, Result, Span, SpanMut, Stream, ensure_shape, kernel};
 
-use crate::{DeviceField, Ext, Matrix};
+use crate::{
+    DeviceField, Ext, Matrix,
+    powers::{Constant, PowerSpans, Powers},
+};
 
 kernel! {
     unsafe struct FillTwiddles<'a, F: DeviceField> {
-        twiddles: SpanMut<'a, F>,
+        twiddles: SpanMut<'a, Constant>,
         root: F,
         log_size: u32,
     }
@@ -14,7 +21,8 @@ kernel! {
     unsafe struct NttPass<'a, F: DeviceField> {
         source: Span<'a, F>,
         columns: SpanMut<'a, F>,
-        twiddles: Span<'a, F>,
+        twiddles: Span<'a, Constant>,
+        factors: PowerSpans<'a, F>,
         source_column_stride: u64,
         source_row_stride: u32,
         source_rows: u32,
@@ -23,12 +31,28 @@ kernel! {
         low: u32,
         high: u32,
         gap: u32,
+        first_row: u32,
+        extra: u32,
     }
 }
 
 const LOG_TILE: usize = 13;
+/// The fewest rows that [`Ntt::encode_rows`] takes from the middle of a codeword.
+pub const MIN_ROWS_APART: usize = 1 << LOG_TILE;
 /// A pass above the last leaves the rest of its tile's bits to adjacent rows: from 8 to 256 of them.
-const STRIDED_STAGES: Range<usize> = 5..11;
+const STRIDED_STAGES: RangeInclusive<usize> = 5..=10;
+/// Up to this many cost no time, unless the pass must reverse its coefficients too.
+const FREE_STAGES: usize = 7;
+/// CUDA's `SURE_STAGES`.
+const LEAST_LAST_STAGES: usize = 9;
+
+/// CUDA's `Tiles`.
+enum Tiles {
+    Aligned,
+    Contiguous,
+    Strided,
+    StridedFromReversed,
+}
 
 /// The coefficients of polynomials that have one length, a power of two.
 #[derive(Clone, Copy, Debug)]
@@ -54,9 +78,10 @@ impl<'a, F: DeviceField> Coefficients<'a, F> {
 /// Evaluates polynomials on subgroups of up to some size, for which it holds the twiddles.
 #[derive(Debug)]
 pub struct Ntt<F> {
-    twiddles: Buffer<F>,
-    inverse_twiddles: OnceLock<Buffer<F>>,
+    twiddles: Buffer<Constant>,
+    inverse_twiddles: OnceLock<Buffer<Constant>>,
     max_log_size: usize,
+    field: PhantomData<F>,
 }
 
 impl<F: DeviceField> Ntt<F> {
@@ -67,8 +92,8 @@ impl<F: DeviceField> Ntt<F> {
             max_log_size <= limit,
             "a codeword of 2^{max_log_size} rows is longer than the 2^{limit} that {name} allows"
         );
-        let twiddles = twiddles(stream, max_log_size, |root| root)?;
-        Ok(Self { twiddles, inverse_twiddles: OnceLock::new(), max_log_size })
+        let twiddles = twiddles(stream, max_log_size, |root: F| root)?;
+        Ok(Self { twiddles, inverse_twiddles: OnceLock::new(), max_log_size, field: PhantomData })
     }
 
     /// The most rows that a result may have, as a power of two.
@@ -78,13 +103,19 @@ impl<F: DeviceField> Ntt<F> {
 
     /// [`encode`](Self::encode) for the polynomials whose coefficients are the columns of a matrix.
     pub fn evaluate(&self, coefficients: &Matrix<F>, log_blowup: usize) -> Result<Matrix<F>> {
-        self.transform_matrix(&self.twiddles, coefficients, log_blowup)
+        self.transform_matrix(&self.twiddles, coefficients, None, log_blowup)
     }
 
     /// Takes each column as the values of a polynomial p on a subgroup, in order, and returns the
     /// coefficients of p(`shift` · x). With a shift of one this is the inverse NTT.
     pub fn interpolate(&self, values: &Matrix<F>, shift: F) -> Result<Matrix<F>> {
-        let stream = self.twiddles.stream();
+        let (reversed, factors) = self.inverse(values, shift)?;
+        reversed.bit_reversed_times(self.twiddles.stream(), factors.spans())
+    }
+
+    /// The coefficients in bit-reversed order, and the factors that they still lack.
+    fn inverse(&self, values: &Matrix<F>, shift: F) -> Result<(Matrix<F>, Powers<F>)> {
+        let (stream, len) = (self.twiddles.stream(), values.height());
         let inverse_twiddles = match self.inverse_twiddles.get() {
             Some(filled) => filled,
             None => {
@@ -92,14 +123,18 @@ impl<F: DeviceField> Ntt<F> {
                 self.inverse_twiddles.get_or_init(|| filled)
             }
         };
-        let reversed = self.transform_matrix(inverse_twiddles, values, 0)?;
-        reversed.bit_reversed_times(stream, F::from_usize(values.height()).inverse(), shift)
+        let reversed = self.transform_matrix(inverse_twiddles, values, None, 0)?;
+        Ok((reversed, Powers::new(stream, F::from_usize(len).inverse(), shift, len)?))
     }
 
     /// The low-degree extension: from values on a subgroup, in order, to values on `shift` times the
     /// subgroup 2^`log_blowup` times as large, in bit-reversed order.
     pub fn extend(&self, values: &Matrix<F>, log_blowup: usize, shift: F) -> Result<Matrix<F>> {
-        self.evaluate(&self.interpolate(values, shift)?, log_blowup)
+        if values.height() <= 1 << LOG_TILE {
+            return self.evaluate(&self.interpolate(values, shift)?, log_blowup);
+        }
+        let (reversed, factors) = self.inverse(values, shift)?;
+        self.transform_matrix(&self.twiddles, &reversed, Some(factors.spans()), log_blowup)
     }
 
     /// Reed-Solomon encoding: evaluates each polynomial on the subgroup 2^`log_blowup` times its
@@ -112,7 +147,29 @@ impl<F: DeviceField> Ntt<F> {
         log_blowup: usize,
         codewords: SpanMut<'_, F>,
     ) -> Result<()> {
-        self.transform(&self.twiddles, messages, log_blowup, codewords)
+        self.encode_rows(messages, 0..1 << self.log_rows(messages.len, log_blowup)?, codewords)
+    }
+
+    /// Some rows of [`encode`](Self::encode)'s result, which are the same whatever its blowup. Their
+    /// number is a power of two that divides the first, and no less than a message's length nor,
+    /// unless the first is 0, than [`MIN_ROWS_APART`].
+    pub fn encode_rows(
+        &self,
+        messages: Coefficients<'_, F>,
+        rows: Range<usize>,
+        codewords: SpanMut<'_, F>,
+    ) -> Result<()> {
+        let (len, count) = (messages.len, rows.len());
+        let least = len.max(if rows.start == 0 { 1 } else { MIN_ROWS_APART });
+        self.log_rows(len, 0)?;
+        ensure_shape!(
+            count.is_power_of_two()
+                && count >= least
+                && rows.start.is_multiple_of(count)
+                && rows.end <= 1 << self.max_log_size,
+            "rows {rows:?} of messages of {len} cannot be encoded apart"
+        );
+        self.transform(&self.twiddles, messages, None, rows, codewords)
     }
 
     fn log_rows(&self, len: usize, log_blowup: usize) -> Result<usize> {
@@ -127,8 +184,9 @@ impl<F: DeviceField> Ntt<F> {
 
     fn transform_matrix(
         &self,
-        twiddles: &Buffer<F>,
+        twiddles: &Buffer<Constant>,
         matrix: &Matrix<F>,
+        reversed: Option<PowerSpans<'_, F>>,
         log_blowup: usize,
     ) -> Result<Matrix<F>> {
         let (len, width) = (matrix.height(), matrix.width());
@@ -137,21 +195,24 @@ impl<F: DeviceField> Ntt<F> {
         self.transform(
             twiddles,
             Coefficients::columns(matrix.span(), len),
-            log_blowup,
+            reversed,
+            0..rows,
             values.span_mut(),
         )?;
         Matrix::new(values, rows, width)
     }
 
+    /// With `reversed`, messages longer than a tile are in bit-reversed order and lack those factors.
     fn transform(
         &self,
-        twiddles: &Buffer<F>,
+        twiddles: &Buffer<Constant>,
         messages: Coefficients<'_, F>,
-        log_blowup: usize,
+        reversed: Option<PowerSpans<'_, F>>,
+        rows: Range<usize>,
         codewords: SpanMut<'_, F>,
     ) -> Result<()> {
-        let (stream, len) = (twiddles.stream(), messages.len);
-        let log_rows = self.log_rows(len, log_blowup)?;
+        let (stream, len, log_rows) =
+            (twiddles.stream(), messages.len, rows.len().ilog2() as usize);
         let (log_len, width) = (len.ilog2() as usize, messages.values.len() / len);
         ensure_shape!(
             messages.values.len() == width * len && codewords.len() == width << log_rows,
@@ -160,25 +221,39 @@ impl<F: DeviceField> Ntt<F> {
             codewords.len()
         );
 
-        let (mut source, mut codewords) =
-            (stream.reads(messages.values)?, stream.writes(codewords)?);
-        for bits in passes(log_len) {
-            let low = if bits.start == 0 { 0 } else { LOG_TILE - bits.len() };
+        let (values, mut codewords) = (stream.reads(messages.values)?, stream.writes(codewords)?);
+        let is_aligned = codewords.reborrow().into_shared().address().is_multiple_of(16);
+        let in_place = Coefficients::columns(Span::EMPTY, rows.len());
+        for (number, bits) in passes(log_len, reversed.is_some()).into_iter().enumerate() {
+            let (source, factors) = if number == 0 {
+                (Coefficients { values, ..messages }, reversed)
+            } else {
+                (in_place, None)
+            };
+            let (tiles, low) = match bits.start {
+                0 if number > 0 && is_aligned => (Tiles::Aligned, 0),
+                0 => (Tiles::Contiguous, 0),
+                _ if factors.is_none() => (Tiles::Strided, LOG_TILE - bits.len()),
+                _ => (Tiles::StridedFromReversed, LOG_TILE - bits.len()),
+            };
             let pass = NttPass {
-                source: std::mem::replace(&mut source, Span::EMPTY),
+                source: source.values,
                 columns: codewords.reborrow(),
                 twiddles: twiddles.span(),
-                source_column_stride: messages.column_stride as u64,
-                source_row_stride: messages.row_stride as u32,
-                source_rows: len as u32,
-                rows: 1 << log_rows,
+                factors: factors.unwrap_or(PowerSpans::NONE),
+                source_column_stride: source.column_stride as u64,
+                source_row_stride: source.row_stride as u32,
+                source_rows: source.len as u32,
+                rows: rows.len() as u32,
                 width: width as u32,
                 low: low as u32,
                 high: (low + bits.len()) as u32,
                 gap: (bits.start - low) as u32,
+                first_row: rows.start as u32,
+                extra: u32::from(number == 0 && bits.end < log_len),
             };
-            let tiles = width << log_rows.saturating_sub(LOG_TILE);
-            stream.launch(&pass, Grid::Blocks(tiles))?;
+            let grid = Grid::Blocks(width << log_rows.saturating_sub(LOG_TILE));
+            stream.launch_variant(&pass, tiles as usize, grid)?;
         }
         Ok(())
     }
@@ -189,7 +264,7 @@ fn twiddles<F: DeviceField>(
     stream: &Stream,
     max_log_size: usize,
     choose: fn(F) -> F,
-) -> Result<Buffer<F>> {
+) -> Result<Buffer<Constant>> {
     let log_order = max_log_size.max(LOG_TILE);
     let mut twiddles = stream.alloc(1 << (log_order - 1))?;
     let grid = Grid::Threads(twiddles.len());
@@ -199,12 +274,14 @@ fn twiddles<F: DeviceField>(
 }
 
 /// The bits of the row that each pass transforms, from the top: as few passes as the tile allows.
-fn passes(log_len: usize) -> Vec<Range<usize>> {
-    let mut strided = log_len.saturating_sub(LOG_TILE);
-    if strided > 0 {
-        strided = strided.max(STRIDED_STAGES.start);
-    }
-    let count = strided.div_ceil(STRIDED_STAGES.end - 1);
-    let top = |pass: usize| log_len - strided * pass / count;
-    (0..count).map(|pass| top(pass + 1)..top(pass)).chain(Some(0..log_len - strided)).collect()
+/// Where that saves one, the top bit is left for the first pass to do as it loads.
+fn passes(log_len: usize, reverses: bool) -> Vec<Range<usize>> {
+    let (fewest, most) = STRIDED_STAGES.into_inner();
+    let end = log_len - usize::from(log_len == LOG_TILE + most + 1);
+    let wanted = if reverses { fewest } else { FREE_STAGES };
+    let strided =
+        if end > LOG_TILE { wanted.clamp(end - LOG_TILE, end - LEAST_LAST_STAGES) } else { 0 };
+    let count = strided.div_ceil(most);
+    let top = |pass: usize| end - strided * pass / count;
+    (0..count).map(|pass| top(pass + 1)..top(pass)).chain(Some(0..end - strided)).collect()
 }

@@ -15,8 +15,10 @@ use warpsum_field::{
 warpsum_field::for_each_field!(
     codewords_equal_plonky3s_for_every_plan_of_passes,
     an_extension_polynomial_encodes_as_its_four_coefficient_columns,
+    a_codeword_comes_in_slabs_and_at_any_alignment,
     encoding_refuses_sizes_that_do_not_fit,
     the_dft_equals_plonky3s_in_both_directions_and_on_cosets,
+    the_tallest_extension_of_two_passes_equals_plonky3s,
     rows_are_bit_reversed_on_both_sides_of_the_tile,
     rows_are_transposed_and_spaced_at_odd_sizes,
     eq_tables_equal_the_product_formula,
@@ -35,11 +37,11 @@ fn plonky3_codeword<F: DeviceField>(message: &[F], log_blowup: usize) -> Vec<F> 
 
 fn codewords_equal_plonky3s_for_every_plan_of_passes<F: DeviceField>() -> Result<()> {
     let (stream, mut inputs) = (Stream::global()?, Inputs::new(1));
-    let ntt = Ntt::<F>::new(&stream, 24)?;
+    let ntt = Ntt::<F>::new(&stream, F::TWO_ADICITY.min(25))?;
     let small = (0..=18).map(|log_len| (log_len, log_len % 4, 3));
-    for (log_len, log_blowup, width) in
-        small.chain([(21, 1, 1), (22, 0, 1), (23, 0, 1), (24, 0, 1)])
-    {
+    let large = [(14, 1, 70), (21, 1, 1), (23, 0, 1), (24, 0, 1), (24, 1, 1), (25, 0, 1)];
+    let possible = |&(log_len, log_blowup, _): &_| log_len + log_blowup <= F::TWO_ADICITY;
+    for (log_len, log_blowup, width) in small.chain(large).filter(possible) {
         let messages = inputs.elements::<F>(width << log_len);
         let uploaded = stream.upload(&messages)?;
         let mut codewords = stream.alloc(messages.len() << log_blowup)?;
@@ -47,6 +49,23 @@ fn codewords_equal_plonky3s_for_every_plan_of_passes<F: DeviceField>() -> Result
         ntt.encode(columns, log_blowup, codewords.span_mut())?;
         let expected = messages.chunks(1 << log_len).flat_map(|m| plonky3_codeword(m, log_blowup));
         assert!(expected.eq(codewords.to_vec()?), "2^{log_len} with blowup 2^{log_blowup}");
+    }
+    Ok(())
+}
+
+fn a_codeword_comes_in_slabs_and_at_any_alignment<F: DeviceField>() -> Result<()> {
+    let stream = Stream::global()?;
+    let ntt = Ntt::<F>::new(&stream, 17)?;
+    for (log_len, rows) in [(10, 1 << 13), (13, 1 << 13), (15, 1 << 15), (14, 1 << 16)] {
+        let message = Inputs::new(2).elements::<F>(1 << log_len);
+        let (uploaded, mut slab) = (stream.upload(&message)?, stream.zeros(1 + rows)?);
+        let columns = Coefficients::columns(uploaded.span(), message.len());
+        for (index, expected) in plonky3_codeword(&message, 17 - log_len).chunks(rows).enumerate() {
+            let range = index * rows..(index + 1) * rows;
+            ntt.encode_rows(columns, range, slab.span_mut().slice(1..))?;
+            assert!(slab.to_vec()?[1..] == *expected, "slab {index} of 2^{log_len}");
+        }
+        assert!(ntt.encode_rows(columns, 1..1 + rows, slab.span_mut().slice(1..)).is_err());
     }
     Ok(())
 }
@@ -100,6 +119,15 @@ fn the_dft_equals_plonky3s_in_both_directions_and_on_cosets<F: DeviceField>() {
             "2^{log_height}"
         );
     }
+}
+
+fn the_tallest_extension_of_two_passes_equals_plonky3s<F: DeviceField>() {
+    let column = RowMajorMatrix::new_col(Inputs::new(3).elements::<F>(1 << 24));
+    let (added_bits, shift) = (usize::from(F::TWO_ADICITY > 24), F::GENERATOR);
+    let ours = Dft::default().coset_lde_batch(column.clone(), added_bits, shift);
+    assert!(
+        ours.inner == Radix2DitParallel::default().coset_lde_batch(column, added_bits, shift).inner
+    );
 }
 
 fn rows_are_bit_reversed_on_both_sides_of_the_tile<F: DeviceField>() -> Result<()> {

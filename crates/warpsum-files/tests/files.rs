@@ -12,7 +12,7 @@ fn a_failed_write_leaves_the_old_file_and_nothing_else() -> Outcome {
     let path = folder.path().join("kept");
     write_whole(&path, b"old")?;
     let error = Staged::new(&path, |_| Err(io::ErrorKind::StorageFull.into())).unwrap_err();
-    assert!(error.to_string().starts_with("cannot write"), "{error}");
+    assert!(error.to_string().contains("free some space"), "{error}");
     assert_eq!(read(&path, 3)?, b"old");
     assert_eq!(fs::read_dir(&folder)?.count(), 1);
     Ok(())

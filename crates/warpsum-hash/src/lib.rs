@@ -16,7 +16,7 @@ mod transcript;
 
 pub use batch_tree::BatchTree;
 pub use design::HashField;
-pub use merkle::{MerkleTree, Opening, Openings};
+pub use merkle::{MerkleNodes, MerkleTree, Opening, Openings};
 pub use mmcs::Mmcs;
 pub use poseidon2::{Arithmetic, Poseidon2};
 pub use round_constants::RoundConstants;

@@ -1,7 +1,9 @@
 use std::slice::ChunksExact;
 
 use p3_field::ExtensionField;
-use warpsum_device::{Buffer, Grid, Plain, Result, Span, SpanMut, Stream, ensure_shape, kernel};
+use warpsum_device::{
+    Buffer, Error, Grid, Plain, Result, Span, SpanMut, Stream, ensure_shape, kernel,
+};
 use warpsum_field::{DeviceField, Matrix};
 
 use crate::{
@@ -26,6 +28,8 @@ kernel! {
         entry_words: u32,
         log_group: u32,
         depth: u32,
+        first_row: u32,
+        rows: u32,
     }
 }
 
@@ -65,10 +69,7 @@ impl<F: HashField> Poseidon2<F> {
 #[derive(Debug)]
 pub struct MerkleTree<F, E = F> {
     rows: Matrix<E>,
-    /// The level of n nodes starts at n, in bit-reversed order as the rows are.
-    nodes: Buffer<Digest<F>>,
-    log_group: u32,
-    root: Digest<F>,
+    nodes: MerkleNodes<F>,
 }
 
 impl<F: HashField, E: ExtensionField<F> + Plain> MerkleTree<F, E> {
@@ -80,22 +81,70 @@ impl<F: HashField, E: ExtensionField<F> + Plain> MerkleTree<F, E> {
         rows: Matrix<E>,
         log_group: usize,
     ) -> Result<Self> {
-        let height = rows.height();
-        ensure_shape!(
-            height.is_power_of_two() && (log_group..32).contains(&(height.ilog2() as usize)),
-            "{height} rows do not make a binary tree with 2^{log_group} rows in a leaf"
-        );
-        let mut digests = poseidon2.hash_rows(stream, &rows)?;
-        for log_stride in (0..log_group).rev() {
-            digests = poseidon2.compress_strided(stream, digests.span(), 1 << log_stride)?;
-        }
+        let nodes = MerkleNodes::new(stream, poseidon2, [Ok(rows.clone())], log_group)?;
+        Ok(Self { rows, nodes })
+    }
 
-        let leaves = digests.len();
-        let mut nodes = stream.alloc(2 * leaves)?;
-        stream.copy(nodes.span_mut().slice(leaves..), digests.span())?;
+    /// The commitment.
+    pub fn root(&self) -> Digest<F> {
+        self.nodes.root
+    }
+
+    /// The number of leaves.
+    pub fn leaves(&self) -> usize {
+        self.nodes.leaves()
+    }
+
+    /// Opens any number of leaves, in one transfer.
+    pub fn open(&self, stream: &Stream, queries: &[u32]) -> Result<Openings<F>> {
+        self.nodes.open(stream, [Ok(self.rows.clone())], queries)
+    }
+}
+
+/// A [`MerkleTree`] without its rows. It is handed them as slabs of one size, from the first row
+/// on, and drops each slab before it asks for the next.
+#[derive(Debug)]
+pub struct MerkleNodes<F> {
+    /// The level of n nodes starts at n, in bit-reversed order as the rows are.
+    nodes: Buffer<Digest<F>>,
+    log_group: usize,
+    root: Digest<F>,
+}
+
+impl<F: HashField> MerkleNodes<F> {
+    /// As [`MerkleTree::new`].
+    pub fn new<E: ExtensionField<F> + Plain>(
+        stream: &Stream,
+        poseidon2: &Poseidon2<F>,
+        slabs: impl IntoIterator<Item = Result<Matrix<E>>>,
+        log_group: usize,
+    ) -> Result<Self> {
+        let leaves_of = |slab: Result<Matrix<E>>| {
+            let digests = poseidon2.hash_rows(stream, &slab?)?;
+            let rows = digests.len();
+            ensure_shape!(
+                rows.is_power_of_two() && rows.ilog2() as usize >= log_group,
+                "{rows} rows do not make a binary tree with 2^{log_group} rows in a leaf"
+            );
+            (0..log_group).rev().try_fold(digests, |digests, log_stride| {
+                poseidon2.compress_strided(stream, digests.span(), 1 << log_stride)
+            })
+        };
+        let by_slab = slabs.into_iter().map(leaves_of).collect::<Result<Vec<_>>>()?;
+        let leaves: usize = by_slab.iter().map(Buffer::len).sum();
+        ensure_shape!(
+            leaves.is_power_of_two() && leaves << log_group <= 1 << 31,
+            "{leaves} leaves of 2^{log_group} rows do not make a binary tree of up to 2^31 rows"
+        );
+
+        let (mut nodes, mut next) = (stream.alloc(2 * leaves)?, leaves);
+        for digests in by_slab {
+            stream.copy(nodes.span_mut().slice(next..next + digests.len()), digests.span())?;
+            next += digests.len();
+        }
         poseidon2.fill_levels(stream, &mut nodes)?;
         let root = stream.download(nodes.span().slice(1..2))?[0];
-        Ok(Self { rows, nodes, log_group: log_group as u32, root })
+        Ok(Self { nodes, log_group, root })
     }
 
     /// The commitment.
@@ -103,36 +152,54 @@ impl<F: HashField, E: ExtensionField<F> + Plain> MerkleTree<F, E> {
         self.root
     }
 
-    /// The number of leaves.
-    pub fn leaves(&self) -> usize {
+    fn leaves(&self) -> usize {
         self.nodes.len() / 2
     }
 
-    /// Opens any number of leaves, in one transfer.
-    pub fn open(&self, stream: &Stream, queries: &[u32]) -> Result<Openings<F>> {
-        let leaves = self.leaves();
+    /// As [`MerkleTree::open`], given the same rows again.
+    pub fn open<E: ExtensionField<F> + Plain>(
+        &self,
+        stream: &Stream,
+        slabs: impl IntoIterator<Item = Result<Matrix<E>>>,
+        queries: &[u32],
+    ) -> Result<Openings<F>> {
+        let (leaves, depth) = (self.leaves(), self.leaves().ilog2());
         let last = queries.iter().max().map_or(0, |&leaf| leaf as usize);
         ensure_shape!(last < leaves, "a tree of {leaves} leaves has no leaf {last}");
-        let ([entry_words, width], depth) = (row_words(&self.rows)?, leaves.ilog2());
-        ensure_shape!(width > 0, "a matrix with no columns cannot be opened");
-        let (row_words, path_words) = ((width as usize) << self.log_group, depth as usize * RATE);
+        let (queries, path_words) = (stream.upload(queries)?, depth as usize * RATE);
 
-        stream.share(&self.nodes)?;
-        let queries = stream.upload(queries)?;
-        let mut openings = stream.alloc(queries.len().saturating_mul(row_words + path_words))?;
-        let grid = Grid::Threads(openings.len());
-        let kernel = GatherOpenings {
-            matrix: self.rows.share(stream)?.flatten(),
-            nodes: self.nodes.span(),
-            queries: queries.span(),
-            openings: openings.span_mut(),
-            width,
-            entry_words,
-            log_group: self.log_group,
-            depth,
-        };
-        stream.launch(&kernel, grid)?;
-        Ok(Openings { words: openings.to_vec()?, width: width as usize, row_words, path_words })
+        let (mut gathered, mut first_row) = (None, 0);
+        for slab in slabs {
+            let slab = slab?;
+            let [entry_words, width] = row_words(&slab)?;
+            ensure_shape!(width > 0, "a matrix with no columns cannot be opened");
+            let words =
+                queries.len().saturating_mul(((width as usize) << self.log_group) + path_words);
+            let (first_width, openings) = match &mut gathered {
+                Some(gathered) => gathered,
+                None => gathered.insert((width, stream.alloc(words)?)),
+            };
+            ensure_shape!(width == *first_width, "the slabs of a tree have different widths");
+            let kernel = GatherOpenings {
+                matrix: slab.share(stream)?.flatten(),
+                nodes: stream.reads(self.nodes.span())?,
+                queries: queries.span(),
+                openings: openings.span_mut(),
+                width,
+                entry_words,
+                log_group: self.log_group as u32,
+                depth,
+                first_row: first_row as u32,
+                rows: slab.height() as u32,
+            };
+            stream.launch(&kernel, Grid::Threads(words))?;
+            first_row += slab.height();
+        }
+        let rows = leaves << self.log_group;
+        let other_rows = || Error::Shape(format!("a tree of {rows} rows was given {first_row}"));
+        let (width, openings) = gathered.filter(|_| first_row == rows).ok_or_else(other_rows)?;
+        let (width, words) = (width as usize, openings.to_vec()?);
+        Ok(Openings { words, width, row_words: width << self.log_group, path_words })
     }
 }
 

@@ -8,6 +8,7 @@ use warpsum_device::{Result, Stream, ensure_shape};
 
 use crate::{BatchTree, Digest, HashField, Poseidon2, RATE, WIDTH};
 
+type Cap<F> = MerkleCap<F, Digest<F>>;
 type Verifier<F> = MerkleTreeMmcs<
     F,
     F,
@@ -48,10 +49,7 @@ impl<F: HashField> Mmcs<F> {
     }
 
     /// Commits to matrices whose heights are the greatest, halved and rounded up any number of times.
-    pub fn try_commit<M: Matrix<F>>(
-        &self,
-        matrices: Vec<M>,
-    ) -> Result<(MerkleCap<F, Digest<F>>, BatchTree<F, M>)> {
+    pub fn try_commit<M: Matrix<F>>(&self, matrices: Vec<M>) -> Result<(Cap<F>, BatchTree<F, M>)> {
         let tree = BatchTree::new(&self.stream, &self.poseidon2, matrices)?;
         let level = self.cap_level(&tree);
         let len = tree.level_len(level).min(1 << (tree.depth() - level));
@@ -95,7 +93,7 @@ impl<F: HashField> Mmcs<F> {
 
 impl<F: HashField> p3_commit::Mmcs<F> for Mmcs<F> {
     type ProverData<M> = BatchTree<F, M>;
-    type Commitment = MerkleCap<F, Digest<F>>;
+    type Commitment = Cap<F>;
     type Proof = Vec<Digest<F>>;
     type MultiProof = PrunedMerklePaths<F, RATE>;
     type Error = MerkleTreeError;

@@ -68,7 +68,8 @@ impl<F: DeviceField> RoundConstants<F> {
             full: full.map(|round| round.map(word_minus_p)),
             partial: partial.map(word_minus_p),
             partial_numbers: array::from_fn(|round| {
-                number(partial[round] / layer.scale.exp_u64(round as u64))
+                let complement = if round > 0 { F::from_u32(u32::MAX) } else { F::ZERO };
+                number(partial[round] / layer.scale.exp_u64(round as u64) - complement)
             }),
             reopening: self.terminal[0].map(number),
             before: array::from_fn(before),

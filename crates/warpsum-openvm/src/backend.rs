@@ -1,6 +1,8 @@
 //! The types that OpenVM's generic code holds for us.
 
-use openvm_stark_backend::prover::{MatrixDimensions, ProverBackend};
+use openvm_stark_backend::prover::{
+    AirProvingContext, MatrixDimensions, ProverBackend, ProvingContext,
+};
 use openvm_stark_sdk::config::baby_bear_poseidon2 as theirs;
 use warpsum_field::Matrix;
 use warpsum_pcs::Commitment;
@@ -49,6 +51,24 @@ impl MatrixDimensions for DeviceTrace {
     fn width(&self) -> usize {
         self.width
     }
+}
+
+/// More handles on the same device memory, since a proof takes its traces.
+pub fn share_traces<B: ProverBackend<Matrix: Clone>>(
+    traces: &ProvingContext<B>,
+) -> ProvingContext<B> {
+    let share = |(air, trace): &(usize, AirProvingContext<B>)| {
+        let AirProvingContext { cached_mains, common_main, public_values } = trace;
+        (
+            *air,
+            AirProvingContext::new(
+                cached_mains.clone(),
+                common_main.clone(),
+                public_values.clone(),
+            ),
+        )
+    };
+    ProvingContext::new(traces.per_trace.iter().map(share).collect())
 }
 
 /// An AIR's constraints, compiled and on the device.

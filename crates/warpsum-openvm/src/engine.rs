@@ -1,3 +1,5 @@
+use std::cell::Cell;
+
 use openvm_stark_backend::{
     StarkEngine, SystemParams,
     proof::Proof,
@@ -8,7 +10,7 @@ use warpsum_hash::{Arithmetic, Poseidon2, Transcript};
 
 use crate::{
     Config, Error, WarpsumBackend, WarpsumDevice, WarpsumTranscript, cast::F, check::check_traces,
-    transcript::POSEIDON2,
+    share_traces, transcript::POSEIDON2,
 };
 
 /// A [`StarkEngine`] that proves on a Warpsum device.
@@ -32,6 +34,24 @@ impl WarpsumEngine {
         let (stream, poseidon2) =
             (self.device.stream()?.clone(), POSEIDON2.clone().with_arithmetic(arithmetic));
         Self::with_stream(Ok(stream), self.device.params, poseidon2).checked()
+    }
+
+    /// The least [budget](warpsum_device::Device::set_budget) under which `traces` can be proved,
+    /// counting them and all else that the device holds now. It comes from a rehearsal of the
+    /// proof, which allocates nothing. With more room, a proof keeps more and is faster.
+    pub fn least_memory(
+        &self,
+        key: &DeviceMultiStarkProvingKey<WarpsumBackend>,
+        traces: &ProvingContext<WarpsumBackend>,
+    ) -> Result<usize, Error> {
+        // The device holds an engine's own tables already.
+        let tables = Cell::new(0);
+        let rehearse = |stream: &Stream| {
+            let engine = Self::on(stream, self.device.params.clone())?;
+            tables.set(stream.device().memory_usage().in_use);
+            engine.prove(key, share_traces(traces)).map(drop)
+        };
+        Ok(self.device.stream()?.device().least_budget(rehearse, Error::of_device)? - tables.get())
     }
 
     fn checked(self) -> Result<Self, Error> {

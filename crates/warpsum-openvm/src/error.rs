@@ -18,6 +18,16 @@ pub enum Error {
     Traces(String),
 }
 
+impl Error {
+    /// The device's own error, if this is one.
+    pub fn of_device(&self) -> Option<&warpsum_device::Error> {
+        match self {
+            Self::Device(error) => Some(error),
+            _ => None,
+        }
+    }
+}
+
 impl From<warpsum_zerocheck::Error> for Error {
     fn from(error: warpsum_zerocheck::Error) -> Self {
         match error {

@@ -31,7 +31,7 @@ pub mod standalone;
 mod transcript;
 mod transport;
 
-pub use backend::{AirRules, DeviceTrace, PcsData, WarpsumBackend};
+pub use backend::{AirRules, DeviceTrace, PcsData, WarpsumBackend, share_traces};
 pub use dag::dag;
 pub use device::WarpsumDevice;
 pub use engine::WarpsumEngine;

@@ -1,9 +1,11 @@
 //! The stacked commitment.
 
+use std::ops::Range;
+
 use tracing::info_span;
-use warpsum_device::{Result, Stream, ensure_shape};
-use warpsum_field::{Coefficients, DeviceField, MAX_LOG_SKIP, Matrix, Ntt};
-use warpsum_hash::{Digest, HashField, MerkleTree, Poseidon2};
+use warpsum_device::{Error, Result, Spare, Stream, ensure_shape};
+use warpsum_field::{Coefficients, DeviceField, MAX_LOG_SKIP, MIN_ROWS_APART, Matrix, Ntt};
+use warpsum_hash::{Digest, HashField, MerkleNodes, Openings, Poseidon2};
 
 use crate::stacked::Stacked;
 
@@ -24,6 +26,12 @@ pub struct Shape {
     pub log_fold: usize,
 }
 
+impl Shape {
+    fn codeword_rows(self) -> usize {
+        1 << (self.log_height + self.log_blowup)
+    }
+}
+
 /// Commits to matrices and opens them, on one stream.
 #[derive(Debug)]
 pub struct Scheme<F: HashField> {
@@ -33,12 +41,14 @@ pub struct Scheme<F: HashField> {
     pub(crate) ntt: Ntt<F>,
 }
 
-/// What the prover keeps of a commitment: the matrices, their codeword and its Merkle tree.
+/// What the prover keeps of a commitment: the matrices, the Merkle tree of their codeword, and
+/// while there is room the codeword too.
 #[derive(Debug)]
 pub struct Commitment<F> {
     pub(crate) shape: Shape,
     pub(crate) members: Vec<Member<F>>,
-    pub(crate) tree: MerkleTree<F>,
+    tree: MerkleNodes<F>,
+    codeword: Spare<Matrix<F>>,
     width: usize,
 }
 
@@ -84,22 +94,60 @@ impl<F: HashField> Scheme<F> {
     /// Commits to `matrices`, which come tallest first and whose heights are powers of two.
     pub fn commit(&self, matrices: &[&Matrix<F>]) -> Result<Commitment<F>> {
         let Self { stream, shape, .. } = self;
-        let phase = info_span!("encode").entered();
         let (members, cells) = place(stream, *shape, matrices)?;
         let width = cells.div_ceil(1 << shape.log_height);
-        let codeword = self.encode(&members, width)?;
-        // The span should end when the work does.
-        stream.synchronize()?;
-        drop(phase);
-
-        let _phase = info_span!("merkle").entered();
-        let tree = MerkleTree::new(stream, &self.poseidon2, codeword, shape.log_fold)?;
-        Ok(Commitment { shape: *shape, members, tree, width })
+        let whole = || {
+            let codeword = self.encode(&members, width, 0..shape.codeword_rows())?;
+            Ok((self.hash([Ok(codeword.clone())])?, Some(codeword)))
+        };
+        let (tree, codeword) = match whole() {
+            Err(Error::OutOfMemory { .. }) => (self.hash(self.slabs(&members, width))?, None),
+            outcome => outcome?,
+        };
+        let codeword = Spare::new(stream.device(), codeword);
+        Ok(Commitment { shape: *shape, members, tree, codeword, width })
     }
 
-    fn encode(&self, members: &[Member<F>], width: usize) -> Result<Matrix<F>> {
-        let Shape { log_skip, log_height, log_blowup, .. } = self.shape;
-        let (height, rows) = (1 << log_height, 1 << (log_height + log_blowup));
+    /// The rows of the codeword that `queries` name, with their paths.
+    pub(crate) fn answer(
+        &self,
+        commitment: &Commitment<F>,
+        queries: &[u32],
+    ) -> Result<Openings<F>> {
+        let Commitment { members, tree, codeword, width, .. } = commitment;
+        match codeword.get().map(|codeword| tree.open(&self.stream, [Ok(codeword)], queries)) {
+            None | Some(Err(Error::OutOfMemory { .. })) => {
+                tree.open(&self.stream, self.slabs(members, *width), queries)
+            }
+            Some(outcome) => outcome,
+        }
+    }
+
+    fn hash(&self, slabs: impl IntoIterator<Item = Result<Matrix<F>>>) -> Result<MerkleNodes<F>> {
+        let _phase = info_span!("merkle").entered();
+        MerkleNodes::new(&self.stream, &self.poseidon2, slabs, self.shape.log_fold)
+    }
+
+    /// The codeword one coset at a time, which takes no more memory than the matrices do.
+    fn slabs(
+        &self,
+        members: &[Member<F>],
+        width: usize,
+    ) -> impl Iterator<Item = Result<Matrix<F>>> {
+        let all = self.shape.codeword_rows();
+        let rows = MIN_ROWS_APART.max(1 << self.shape.log_height).min(all);
+        (0..all).step_by(rows).map(move |first| self.encode(members, width, first..first + rows))
+    }
+
+    fn encode(
+        &self,
+        members: &[Member<F>],
+        width: usize,
+        range: Range<usize>,
+    ) -> Result<Matrix<F>> {
+        let _phase = info_span!("encode").entered();
+        let (log_skip, height, rows) =
+            (self.shape.log_skip, 1 << self.shape.log_height, range.len());
         let stacked = Stacked::new(&self.stream, members.iter().map(|m| (m.start, &m.matrix)))?;
         let batch = (BATCH_CELLS / height).clamp(1, width);
         let mut codeword = self.stream.alloc(width * rows)?;
@@ -113,8 +161,10 @@ impl<F: HashField> Scheme<F> {
             )?;
             let messages = Coefficients::columns(messages.span().slice(..count * height), height);
             let columns = codeword.span_mut().slice(first * rows..(first + count) * rows);
-            self.ntt.encode(messages, log_blowup, columns)?;
+            self.ntt.encode_rows(messages, range.clone(), columns)?;
         }
+        // The span should end when the work does.
+        self.stream.synchronize()?;
         Matrix::new(codeword, rows, width)
     }
 

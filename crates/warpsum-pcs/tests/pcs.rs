@@ -27,11 +27,13 @@ fn subset_sums<T: PrimeCharacteristicRing + Copy>(values: &[T]) -> Vec<T> {
         .collect()
 }
 
+type Messages<F> = Vec<Vec<F>>;
+
 /// Matrices of mixed heights, and the message of each stacked column by the definition.
 fn matrices_and_messages<F: HashField>(
     stream: &Stream,
     shape: Shape,
-) -> Result<(Vec<Matrix<F>>, Vec<Vec<F>>)> {
+) -> Result<(Vec<Matrix<F>>, Messages<F>)> {
     let (mut inputs, mut matrices, mut stacked) =
         (Inputs::new(shape.log_skip as u64), Vec::new(), Vec::new());
     let run = 1 << shape.log_skip;

@@ -13,13 +13,15 @@ use crate::{
 
 /// Past this many rules written out no source is made. NVRTC takes about 10 ms for each.
 pub const MAX_GENERATED_RULES: usize = 20_000;
+/// NVRTC's time grows faster than its source, and pieces compile side by side. Each costs a launch.
+const PIECE_RULES: usize = 3_000;
 /// An inlined product is faster, and in the extension slow to compile. The shapes with the most
 /// instances inline theirs, up to this many rules in all.
 const INLINED_RULES: usize = 500;
 /// A loop's instances are cut into blocks of about this many rules.
 const LOOP_BLOCK_RULES: usize = 256;
 
-/// Source for the same sums as [`Program::sums`].
+/// Source for some terms of [`Program::sums`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
     /// Defines `struct Generated`, whose `run(row, entries, count)` adds up one block.
@@ -32,48 +34,51 @@ pub struct Source {
 }
 
 impl Source {
-    /// `None` past [`MAX_GENERATED_RULES`]. Equal programs give equal text.
-    pub fn generate<F: PrimeField32>(program: &Program<F>) -> Option<Self> {
-        let by_class =
-            Vec::from_iter(program.classes().iter().map(|class| shapes::of_class(program, class)));
-        let mut by_use = Vec::from_iter(by_class.iter().flatten().enumerate());
-        by_use.sort_by_key(|(_, shape)| std::cmp::Reverse(shape.instances.len()));
+    /// Pieces whose sums add up to the program's, or none past [`MAX_GENERATED_RULES`]. Equal
+    /// programs give equal text.
+    pub fn generate<F: PrimeField32>(program: &Program<F>) -> Vec<Self> {
+        let classes = program.classes();
+        let shapes = Vec::from_iter(classes.iter().enumerate().flat_map(|(number, class)| {
+            shapes::of_class(program, class).into_iter().map(move |shape| (number, shape))
+        }));
+        let mut by_use = Vec::from_iter(shapes.iter().enumerate());
+        by_use.sort_by_key(|(_, (_, shape))| std::cmp::Reverse(shape.instances.len()));
         let (mut inline, mut rules) = (vec![false; by_use.len()], 0);
-        for (number, shape) in by_use {
+        for (number, (_, shape)) in by_use {
             rules += shape.rules.len();
             inline[number] = rules <= INLINED_RULES;
         }
         if rules > MAX_GENERATED_RULES {
-            return None;
+            return Vec::new();
         }
 
-        let mut source =
-            Self { text: "struct Generated {\n".into(), table: Vec::new(), blocks: Vec::new() };
-        let (mut numbers, mut cases) = (0.., String::new());
-        for (class, shapes) in program.classes().iter().zip(&by_class) {
-            let mut blocks = Vec::new();
-            for (shape, number) in shapes.iter().zip(&mut numbers) {
-                let function = Function::new(program, shape, class.degree, inline[number]);
-                _ = writeln!(
-                    source.text,
-                    "{}{}}}",
-                    signature("OUTLINED", &format!("shape_{number}")),
-                    function.body()
-                );
-                _ = writeln!(
-                    cases,
-                    "case {number}: return shape_{number}<F>(row, entries, count);"
-                );
-                blocks.extend(function.add_blocks(number as u32, &mut source.table));
-            }
-            source.blocks.push(blocks);
+        let mut pieces = Vec::from_iter((0..rules.div_ceil(PIECE_RULES)).map(|_| Vec::new()));
+        let (count, mut before) = (pieces.len(), 0);
+        for ((class, shape), inline) in shapes.iter().zip(inline) {
+            let function = Function::new(program, shape, classes[*class].degree, inline);
+            pieces[before * count / rules].push((*class, function));
+            before += shape.rules.len();
         }
-        _ = writeln!(
-            source.text,
-            "{}switch (entries[0][0]) {{\n{cases}}}\nreturn {{}};\n}}\n}};",
-            signature("DEVICE", "run")
-        );
-        Some(source)
+        pieces.retain(|functions| !functions.is_empty());
+        pieces.iter().map(|functions| Self::of_functions(functions, classes.len())).collect()
+    }
+
+    /// Each function comes with the number of its class.
+    fn of_functions<F: PrimeField32>(
+        functions: &[(usize, Function<'_, F>)],
+        classes: usize,
+    ) -> Self {
+        let (mut text, mut cases) = ("struct Generated {\n".to_owned(), String::new());
+        let (mut table, mut blocks) = (Vec::new(), vec![Vec::new(); classes]);
+        for (number, (class, function)) in functions.iter().enumerate() {
+            let name = format!("shape_{number}");
+            _ = writeln!(text, "{}{}}}", signature("OUTLINED", &name), function.body());
+            _ = writeln!(cases, "case {number}: return {name}<F>(row, entries, count);");
+            blocks[*class].extend(function.add_blocks(number as u32, &mut table));
+        }
+        let run = signature("DEVICE", "run");
+        _ = writeln!(text, "{run}switch (entries[0][0]) {{\n{cases}}}\nreturn {{}};\n}}\n}};");
+        Self { text, table, blocks }
     }
 }
 

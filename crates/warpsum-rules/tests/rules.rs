@@ -300,8 +300,8 @@ fn a_huge_expansion_is_declined_and_a_bad_offset_is_found() {
 /// `warpsum-zerocheck` compiles generated source and runs it.
 #[test]
 fn source_has_one_loop_for_terms_of_one_shape_and_never_varies() {
-    let source = |dag: &Dag<F>| Source::generate(&Program::compile(dag).unwrap()).unwrap();
-    let looped = source(&many_alike());
+    let source = |dag: &Dag<F>| Source::generate(&Program::compile(dag).unwrap());
+    let [looped] = &source(&many_alike())[..] else { panic!("one loop is one piece") };
     assert_eq!(
         (looped.text.matches("for (").count(), looped.text.matches("case ").count()),
         (1, 1)

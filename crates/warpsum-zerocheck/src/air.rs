@@ -86,8 +86,8 @@ impl<F: DeviceField> Air<F> {
         self.sums.is_generated()
     }
 
-    /// What both kernels of a plan, or else the interpreter's, make of one tile of fixed random rows.
-    pub(crate) fn sample_sums(&self, stream: &Stream, plan: Option<&Plan>) -> Result<Vec<Ext<F>>> {
+    /// What the kernels of `plans`, or else the interpreter's, make of one tile of fixed random rows.
+    pub(crate) fn sample_sums(&self, stream: &Stream, plans: &[Plan]) -> Result<Vec<Ext<F>>> {
         let (mut random, rows) = (Inputs::new(0), 1 << (self.log_skip + LOG_WHOLE_TILE));
         let cells = stream.upload(&random.elements(rows + 4 * self.inputs.len()))?;
         let terms = self.sums.program.classes().last().map_or(0, |class| class.terms.end);
@@ -95,7 +95,7 @@ impl<F: DeviceField> Air<F> {
         let eq = EqSuffixes::new(stream, &random.challenges(LOG_WHOLE_TILE))?;
         let public_values = random.elements(self.public_values);
 
-        let batch = Batch::of_windows(stream, self, plan, (cells.span(), rows), &public_values)?;
+        let batch = Batch::of_windows(stream, self, plans, (cells.span(), rows), &public_values)?;
         let first = batch.univariate_sums(&weights, eq.of_last(LOG_WHOLE_TILE))?;
         let later = Tables::new(&batch, random.challenge(), || Ok(weights), &eq)?.round_sums()?;
         Ok([first, later.concat()].concat())

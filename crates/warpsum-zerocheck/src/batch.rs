@@ -38,13 +38,13 @@ pub(crate) struct Member<'a, F> {
     log_height: usize,
     /// The bits of a row above the skip domain.
     pub(crate) variables: usize,
-    generated: Option<&'a Plan>,
+    generated: &'a [Plan],
 }
 
 impl<'a, F: DeviceField> Member<'a, F> {
     fn new(index: usize, air: &'a Air<F>, log_height: usize) -> Self {
         let variables = log_height.saturating_sub(air.log_skip);
-        Self { index, air, log_height, variables, generated: None }
+        Self { index, air, log_height, variables, generated: &[] }
     }
 
     /// The height, once a short trace is repeated to fill the skip domain.
@@ -103,7 +103,7 @@ impl<'a, F: DeviceField> Batch<'a, F> {
     pub(crate) fn of_windows(
         stream: &'a Stream,
         air: &'a Air<F>,
-        generated: Option<&'a Plan>,
+        generated: &'a [Plan],
         (cells, rows): (Span<'a, F>, usize),
         public_values: &[F],
     ) -> Result<Self> {
@@ -130,7 +130,8 @@ impl<'a, F: DeviceField> Batch<'a, F> {
     pub(crate) fn adopt_generated(&mut self) -> Result<()> {
         for member in &mut self.members {
             let (air, stream) = (member.air, self.stream);
-            member.generated = air.sums.generated(stream, |plan| air.sample_sums(stream, plan))?;
+            member.generated =
+                air.sums.generated(stream, |plans| air.sample_sums(stream, plans))?;
         }
         Ok(())
     }
@@ -140,10 +141,8 @@ impl<'a, F: DeviceField> Batch<'a, F> {
         self.members[0].variables
     }
 
-    pub(crate) fn plan(&self, member: &Member<'a, F>, task: Task, tiles: usize) -> &'a Plan {
-        let sums = &member.air.sums;
-        let pays = self.always_generated || sums.pays_to_generate(self.stream, task, tiles);
-        member.generated.filter(|_| pays).unwrap_or(&sums.interpreted)
+    pub(crate) fn plans(&self, member: &Member<'a, F>, task: Task, tiles: usize) -> &'a [Plan] {
+        member.air.sums.fastest(self.stream, (member.generated, self.always_generated), task, tiles)
     }
 }
 

@@ -1,6 +1,9 @@
 //! An AIR's sums: interpreted, until generated kernels that would pay are compiled and checked.
 
-use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
+use std::{
+    slice,
+    sync::{Arc, Mutex, Once, OnceLock, PoisonError},
+};
 
 use warpsum_device::{Compilation, CompileJob, Error as DeviceError, Library, Stream};
 use warpsum_field::{DeviceField, Ext};
@@ -18,21 +21,21 @@ const MIN_WORK: usize = 1 << 23;
 /// A block this long takes the interpreter long on any number of rows.
 const LONG_BLOCK: usize = 300;
 
-/// The whole translation unit for an [`Air`](crate::Air), or `None` if it is too large to compile.
-pub fn kernel_source<F: DeviceField>(program: &Program<F>) -> Option<(String, Source)> {
-    translation_unit(program, Protocol::Swirl { log_skip: 0 })
+/// The translation units for an [`Air`](crate::Air), which are none if it is too large to compile.
+pub fn kernel_sources<F: DeviceField>(program: &Program<F>) -> Vec<(String, Source)> {
+    translation_units(program, Protocol::Swirl { log_skip: 0 })
 }
 
-fn translation_unit<F: DeviceField>(
+fn translation_units<F: DeviceField>(
     program: &Program<F>,
     protocol: Protocol,
-) -> Option<(String, Source)> {
-    let source = Source::generate(program)?;
+) -> Vec<(String, Source)> {
     let kernels = match protocol {
         Protocol::Swirl { .. } => "SWIRL_KERNELS",
         Protocol::Padded => "PADDED_KERNELS",
     };
-    Some((format!("{HEADERS}{}{kernels}({})\n", source.text, F::NAME), source))
+    let unit = |piece: Source| (format!("{HEADERS}{}{kernels}({})\n", piece.text, F::NAME), piece);
+    Source::generate(program).into_iter().map(unit).collect()
 }
 
 pub(crate) struct Evaluator<F> {
@@ -42,8 +45,8 @@ pub(crate) struct Evaluator<F> {
     protocol: Protocol,
     has_long_block: bool,
     job: Mutex<Option<CompileJob<Source>>>,
-    /// Holds `None` once it is known that the interpreter must serve.
-    generated: OnceLock<Option<Plan>>,
+    /// A plan for each piece of the source, or none once it is known that the interpreter must serve.
+    generated: OnceLock<Vec<Plan>>,
 }
 
 impl<F: DeviceField> Evaluator<F> {
@@ -74,14 +77,23 @@ impl<F: DeviceField> Evaluator<F> {
     }
 
     pub(crate) fn is_generated(&self) -> bool {
-        matches!(self.generated.get(), Some(Some(_)))
+        self.generated.get().is_some_and(|plans| !plans.is_empty())
     }
 
-    /// Generated code pays for a launch of its own when it fills the device, or when one long
-    /// block would keep the interpreter's launch waiting.
-    pub(crate) fn pays_to_generate(&self, stream: &Stream, task: Task, tiles: usize) -> bool {
-        let items = self.interpreted.units(task).len() * tiles;
-        self.has_long_block || items >= stream.device().info().resident_warps
+    /// `generated` if there are any and they pay, or must `always` serve; otherwise the interpreter.
+    /// They pay for their launches when those fill the device, or when one long block would keep
+    /// the interpreter's launch waiting.
+    pub(crate) fn fastest<'a>(
+        &'a self,
+        stream: &Stream,
+        (generated, always): (&'a [Plan], bool),
+        task: Task,
+        tiles: usize,
+    ) -> &'a [Plan] {
+        let fills =
+            self.interpreted.units(task).len() * tiles >= stream.device().info().resident_warps;
+        let pays = always || fills || self.has_long_block;
+        if pays && !generated.is_empty() { generated } else { slice::from_ref(&self.interpreted) }
     }
 
     /// Starts the compiler, if a trace of this many rows is worth it and that has not been done.
@@ -96,7 +108,9 @@ impl<F: DeviceField> Evaluator<F> {
         if wanted {
             let (program, protocol) = (Arc::clone(&self.program), self.protocol);
             let mut job = self.job.lock().unwrap_or_else(PoisonError::into_inner);
-            job.get_or_insert_with(|| device.compile(move || translation_unit(&program, protocol)));
+            job.get_or_insert_with(|| {
+                device.compile(move || translation_units(&program, protocol))
+            });
         }
     }
 
@@ -104,45 +118,49 @@ impl<F: DeviceField> Evaluator<F> {
     pub(crate) fn generated(
         &self,
         stream: &Stream,
-        sample: impl Fn(Option<&Plan>) -> Result<Vec<Ext<F>>>,
-    ) -> Result<Option<&Plan>> {
+        sample: impl Fn(&[Plan]) -> Result<Vec<Ext<F>>>,
+    ) -> Result<&[Plan]> {
         let (job, mode) = (
             self.job.lock().unwrap_or_else(PoisonError::into_inner),
             stream.device().compilation(),
         );
-        let running = job.as_ref().filter(|_| self.generated.get().is_none());
+        let running =
+            job.as_ref().filter(|_| self.generated.get().is_none() && mode != Compilation::Off);
         if let Some(outcome) = running.and_then(|job| job.finish(mode == Compilation::Eager)) {
-            let check = |(library, source)| self.checked_plan(stream, library, &source, sample);
-            let checked =
-                outcome.map_err(Into::into).and_then(|compiled| compiled.map(check).transpose());
+            let checked = outcome
+                .map_err(Into::into)
+                .and_then(|pieces| self.checked_plans(stream, &pieces, sample));
             _ = self.generated.set(match checked {
-                Ok(plan) => plan,
+                Ok(plans) => plans,
                 Err(error) if mode == Compilation::Eager => return Err(error),
                 Err(error) => {
                     static SAID: Once = Once::new();
                     SAID.call_once(|| {
                         tracing::warn!("constraints are interpreted, which is slower: {error}")
                     });
-                    None
+                    Vec::new()
                 }
             });
         }
-        let plan =
-            self.generated.get().and_then(Option::as_ref).filter(|_| mode != Compilation::Off);
-        plan.map(|plan| plan.share(stream)).transpose()?;
-        Ok(plan)
+        let plans = self
+            .generated
+            .get()
+            .filter(|_| mode != Compilation::Off)
+            .map_or(&[][..], Vec::as_slice);
+        plans.iter().try_for_each(|plan| plan.share(stream))?;
+        Ok(plans)
     }
 
-    fn checked_plan(
+    fn checked_plans(
         &self,
         stream: &Stream,
-        library: &'static Library,
-        source: &Source,
-        sample: impl Fn(Option<&Plan>) -> Result<Vec<Ext<F>>>,
-    ) -> Result<Plan> {
-        let plan = Plan::generated(stream, &self.program, (library, source), self.protocol)?;
-        if sample(Some(&plan))? == sample(None)? {
-            return Ok(plan);
+        pieces: &[(&'static Library, Source)],
+        sample: impl Fn(&[Plan]) -> Result<Vec<Ext<F>>>,
+    ) -> Result<Vec<Plan>> {
+        let plan = |piece| Plan::generated(stream, &self.program, piece, self.protocol);
+        let plans = pieces.iter().map(plan).collect::<Result<Vec<_>, _>>()?;
+        if plans.is_empty() || sample(&plans)? == sample(&[])? {
+            return Ok(plans);
         }
         let (name, problem) =
             (format!("generated for {}", self.name), "disagrees with the interpreter".into());
@@ -167,13 +185,12 @@ mod tests {
         let stream = Stream::global()?;
         let air = Air::new(&stream, "square", &dag, 2)?;
         for (operator, sound) in [(" - ", true), (" + ", false)] {
-            let (text, source) = kernel_source(&air.sums.program).unwrap();
+            let (text, source) = kernel_sources(&air.sums.program).remove(0);
             let text = text.replace(&source.text, &source.text.replace(" - ", operator));
-            let (library, source) =
-                stream.device().compile(|| Some((text, source))).finish(true).unwrap()?.unwrap();
+            let pieces = stream.device().compile(|| vec![(text, source)]).finish(true).unwrap()?;
             let error = air
                 .sums
-                .checked_plan(&stream, library, &source, |plan| air.sample_sums(&stream, plan))
+                .checked_plans(&stream, &pieces, |plans| air.sample_sums(&stream, plans))
                 .err()
                 .map(|error| error.to_string());
             assert_eq!(

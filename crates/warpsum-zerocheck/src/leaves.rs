@@ -64,7 +64,7 @@ impl<F: DeviceField> Batch<'_, F> {
             };
             let tiles = member.rows().div_ceil(4 * WARP);
             workload.add(
-                (&member.air.fractions, Task::Whole),
+                (std::slice::from_ref(&member.air.fractions), Task::Whole),
                 self.scalars.of(member.index),
                 tiles,
                 job,

@@ -27,7 +27,7 @@ mod univariate;
 pub use air::Air;
 pub use batch::Trace;
 pub use error::{Error, Result};
-pub use evaluator::kernel_source;
+pub use evaluator::kernel_sources;
 pub use prover::{Proof, Settings, prove};
 
 warpsum_device::library!(warpsum_zerocheck_kernels);

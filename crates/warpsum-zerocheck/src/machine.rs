@@ -56,22 +56,24 @@ impl<J: Plain> Workload<J> {
         Self { interpreted: Vec::new(), items: 0, slots: 0, generated: Vec::new() }
     }
 
-    /// `job` is given the job's first item and its code.
+    /// Adds a job for each plan. `job` is given its first item and its code.
     pub(crate) fn add<'a, F: DeviceField>(
         &mut self,
-        (plan, task): (&'a Plan, Task),
+        (plans, task): (&'a [Plan], Task),
         scalars: Span<'a, F>,
         tiles: usize,
-        job: impl FnOnce(u64, Code<'a, F>) -> J,
+        job: impl Fn(u64, Code<'a, F>) -> J,
     ) {
-        let code = Code { rules: plan.rules.span(), units: plan.units(task), scalars };
-        let items = code.units.len() * tiles;
-        match plan.library {
-            _ if items == 0 => {}
-            Some(library) => self.generated.push((job(0, code), library, items)),
-            None => {
-                self.interpreted.push(job(self.items as u64, code));
-                (self.items, self.slots) = (self.items + items, self.slots.max(plan.slots));
+        for plan in plans {
+            let code = Code { rules: plan.rules.span(), units: plan.units(task), scalars };
+            let items = code.units.len() * tiles;
+            match plan.library {
+                _ if items == 0 => {}
+                Some(library) => self.generated.push((job(0, code), library, items)),
+                None => {
+                    self.interpreted.push(job(self.items as u64, code));
+                    (self.items, self.slots) = (self.items + items, self.slots.max(plan.slots));
+                }
             }
         }
     }

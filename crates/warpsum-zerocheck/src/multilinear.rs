@@ -147,7 +147,7 @@ impl<'a, F: DeviceField> Tables<'a, F> {
             let job =
                 |start, code| MultilinearJob { start, code, weights, eq, table, rows, first_sum };
             workload.add(
-                (self.batch.plan(member, task, tiles), task),
+                (self.batch.plans(member, task, tiles), task),
                 self.batch.scalars.of(member.index),
                 tiles,
                 job,

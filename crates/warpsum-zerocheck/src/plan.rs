@@ -103,7 +103,7 @@ impl Plan {
     pub(crate) fn generated<F: DeviceField>(
         stream: &Stream,
         program: &Program<F>,
-        (library, source): (&'static Library, &Source),
+        (library, source): &(&'static Library, Source),
         protocol: Protocol,
     ) -> Result<Self> {
         let by_class = program.classes().iter().zip(source.blocks.iter().map(Vec::as_slice));

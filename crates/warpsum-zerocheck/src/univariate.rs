@@ -1,6 +1,6 @@
 //! Round 0 on the device: each class's sum at every point of its cosets.
 
-use std::ops::Range;
+use std::{ops::Range, slice};
 
 use warpsum_device::{Buffer, Grid, Span, SpanMut, kernel, plain};
 use warpsum_field::{DeviceField, Ext, Sums, univariate::subgroup_weights};
@@ -183,16 +183,21 @@ impl<F: DeviceField> Batch<'_, F> {
         let mut workload = Workload::new();
         for &Piece { member, ref tiles, extension, first_sum } in pieces {
             let whole_tiles = member.variables >= LOG_WHOLE_TILE;
-            let plan = if whole_tiles {
-                self.plan(member, Task::Univariate, tiles.len())
+            let plans = if whole_tiles {
+                self.plans(member, Task::Univariate, tiles.len())
             } else {
-                &member.air.sums.interpreted
+                slice::from_ref(&member.air.sums.interpreted)
             };
             let (weights, first_sum) = (weights.of(member.index), first_sum as u64);
             let eq = eq.slice(tiles.start << extension.log_tile..1 << member.variables);
             let job =
                 |start, code| UnivariateJob { start, code, weights, eq, extension, first_sum };
-            workload.add((plan, Task::Univariate), self.scalars.of(member.index), tiles.len(), job);
+            workload.add(
+                (plans, Task::Univariate),
+                self.scalars.of(member.index),
+                tiles.len(),
+                job,
+            );
         }
         Ok(workload.run(self.stream, |launch, machine, jobs| {
             launch.run(&SumUnivariate { machine, jobs, scratch, sums: sums.reborrow() })

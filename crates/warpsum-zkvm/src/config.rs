@@ -2,6 +2,7 @@
 
 use std::{ops::RangeInclusive, path::Path};
 
+use num_bigint::BigUint;
 use openvm_circuit::{
     arch::MemoryCellType,
     system::memory::{POINTER_MAX_BITS, merkle::public_values::PUBLIC_VALUES_AS},
@@ -23,6 +24,7 @@ pub const LOG_HEIGHTS: RangeInclusive<usize> = 19..=MAX_APP_LOG_STACKED_HEIGHT;
 pub const DEFAULT_LOG_HEIGHT: usize = 21;
 
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
+const MAX_MODULUS_BITS: u64 = 384;
 
 /// OpenVM's parameters for app proofs, at 100 bits of security.
 pub fn app_params(log_height: usize) -> Result<SystemParams> {
@@ -50,12 +52,19 @@ pub fn read_config(path: &Path) -> Result<VmConfig> {
 }
 
 /// Refuses what OpenVM would only panic on, and what Warpsum does not prove.
-pub(crate) fn check(config: &SdkVmConfig) -> Result<()> {
+pub(crate) fn check(config: &SdkVmConfig, params: &SystemParams) -> Result<()> {
     let refuse = |problem: &str| Err(Error::Config(problem.into()));
     if config.deferral.is_some() {
         return refuse("the deferral extension is not supported; remove [app_vm_config.deferral]");
     }
     let memory = &config.system.config.memory_config;
+    check_sizes(config, params)?;
+    let mut moduli = config.modular.iter().flat_map(|extension| &extension.supported_moduli);
+    if let Some(modulus) = moduli.find(|modulus| !is_usable(modulus)) {
+        return refuse(&format!(
+            "the modulus {modulus} is no odd prime of up to {MAX_MODULUS_BITS} bits"
+        ));
+    }
     for (space, cells) in memory.addr_spaces.iter().enumerate() {
         let usual = space <= PUBLIC_VALUES_AS as usize
             && cells.layout == MemoryCellType::U8
@@ -69,4 +78,54 @@ pub(crate) fn check(config: &SdkVmConfig) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Unless the modulus's lowest bits give it a non-residue, OpenVM searches until it finds one.
+fn is_usable(modulus: &BigUint) -> bool {
+    let is_non_residue =
+        |base: u32| BigUint::from(base).modpow(&(modulus >> 1), modulus) + 1u32 == *modulus;
+    let is_given = modulus.bit(1) || modulus.bit(2);
+    modulus.bit(0)
+        && modulus.bits() <= MAX_MODULUS_BITS
+        && (is_given || modulus.bits() > 1 && (2..1000).any(is_non_residue))
+}
+
+/// OpenVM allocates by these numbers. Each limit is the most that its tallest trace could hold, or
+/// else far above any use.
+fn check_sizes(config: &SdkVmConfig, params: &SystemParams) -> Result<()> {
+    let (system, tallest) = (&config.system.config, *LOG_HEIGHTS.end());
+    let memory = &system.memory_config;
+    let tuples = config.rv32m.iter().map(|m| m.range_tuple_checker_sizes);
+    let tuples = tuples.chain(config.bigint.iter().map(|big| big.range_tuple_checker_sizes));
+    let sizes = [
+        (
+            "the product of range_tuple_checker_sizes",
+            tuples.map(|[a, b]| a as usize * b as usize).max().unwrap_or(0),
+            1 << tallest,
+        ),
+        ("decomp", memory.decomp, tallest - 1),
+        ("num_public_values", system.num_public_values, 1 << 20),
+        ("addr_space_height", memory.addr_space_height, 8),
+        ("pointer_max_bits", memory.pointer_max_bits, POINTER_MAX_BITS),
+        ("timestamp_max_bits", memory.timestamp_max_bits, 29),
+        (
+            "max_constraint_degree",
+            system.max_constraint_degree.max(params.max_constraint_degree),
+            16,
+        ),
+        ("l_skip + n_stack", params.l_skip.saturating_add(params.n_stack), 27),
+        ("log_blowup", params.log_blowup, 8),
+        ("WHIR's k", params.whir.k, 8),
+        (
+            "num_queries",
+            params.whir.rounds.iter().map(|round| round.num_queries).max().unwrap_or(0),
+            1 << 12,
+        ),
+    ];
+    match sizes.into_iter().find(|&(_, size, limit)| size > limit) {
+        Some((name, size, limit)) => {
+            Err(Error::Config(format!("{name} is {size}; the limit is {limit}")))
+        }
+        None => Ok(()),
+    }
 }

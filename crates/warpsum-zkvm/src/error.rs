@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
+
 /// The result of running, proving or verifying a guest.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -26,16 +28,22 @@ pub enum Error {
     #[error(
         "{air} has 2^{needed} rows, so the log of the stacked height must be at least {needed}"
     )]
-    #[expect(missing_docs)]
-    TooTall { air: String, needed: usize },
+    TooTall {
+        /// Its name.
+        air: String,
+        /// The log of its rows.
+        needed: usize,
+    },
     /// The file is not a proving key that this version of OpenVM makes.
     #[error(
         "{} is not an app.pk of OpenVM 2.0; make it again with `cargo openvm keygen` 2.0.2, \
          or use the guest's openvm.toml instead",
         path.display()
     )]
-    #[expect(missing_docs)]
-    KeyVersion { path: PathBuf },
+    KeyVersion {
+        /// The file.
+        path: PathBuf,
+    },
     /// The input is not in `cargo openvm`'s syntax.
     #[error("bad input: {0}")]
     Input(String),
@@ -51,10 +59,23 @@ pub enum Error {
     /// OpenVM's generators failed, as when the GPU is full.
     #[error("cannot make the traces: {0}")]
     Traces(String),
+    /// A proof does not fit the device's memory, however it is made.
+    #[error(
+        "out of device memory: proving needs {} and has {}",
+        ByteSize(*needed as u64), ByteSize(*available as u64)
+    )]
+    Memory {
+        /// The fewest bytes that would do.
+        needed: usize,
+        /// The bytes that it could have.
+        available: usize,
+    },
     /// Another process is proving the same run into the same folder.
     #[error("another process is proving this run in {}", folder.display())]
-    #[expect(missing_docs)]
-    Busy { folder: PathBuf },
+    Busy {
+        /// The folder.
+        folder: PathBuf,
+    },
     /// A pool's workers cannot be started, or keep failing.
     #[error("{0}")]
     Workers(String),
@@ -63,15 +84,23 @@ pub enum Error {
     Prover(#[from] warpsum_openvm::Error),
     /// The file does not decode as a proof.
     #[error("{} is cut short, damaged or not a proof ({cause})", path.display())]
-    #[expect(missing_docs)]
-    ProofFile { path: PathBuf, cause: String },
+    ProofFile {
+        /// The file.
+        path: PathBuf,
+        /// What the decoder found.
+        cause: String,
+    },
     /// The proof does not verify.
     #[error("the proof is false: {0}")]
     FalseProof(String),
     /// The proof was made with another stacked height than the verifier's.
     #[error("the proof has a stacked height of 2^{proof}, and this verifier's key has 2^{key}")]
-    #[expect(missing_docs)]
-    OtherHeight { proof: usize, key: usize },
+    OtherHeight {
+        /// The log of the proof's.
+        proof: usize,
+        /// The log of the key's.
+        key: usize,
+    },
     /// The proof is sound, but of another program.
     #[error("the proof is of another program")]
     OtherProgram,

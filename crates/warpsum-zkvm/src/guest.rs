@@ -6,15 +6,14 @@ use openvm_circuit::{
     },
     system::memory::merkle::public_values::PUBLIC_VALUES_AS,
 };
-use openvm_sdk_config::{SdkVmConfig, TranspilerConfig};
 use openvm_stark_backend::{
     p3_field::{PrimeCharacteristicRing, PrimeField32},
     p3_matrix::dense::RowMajorMatrix,
 };
-use openvm_transpiler::{FromElf, elf::Elf, openvm_platform::memory::MEM_SIZE};
+use openvm_transpiler::openvm_platform::memory::MEM_SIZE;
 use tracing::info_span;
 
-use crate::{Error, F, Result, panics::caught, stored};
+use crate::{Error, F, Result, executable};
 
 /// As large as the guest's memory.
 const MAX_PROGRAM_BYTES: u64 = MEM_SIZE as u64;
@@ -47,18 +46,12 @@ impl Guest {
         if bytes.starts_with(ELF_MAGIC) {
             return Self::from_elf(&bytes);
         }
-        let neither = "it does not start as an ELF file does, nor decode as a .vmexe";
-        Self::new(stored::from_bitcode(&bytes).map_err(|_| Error::Program(neither.into()))?)
+        Self::new(executable::from_vmexe(&bytes)?)
     }
 
     /// Transpiles an RV32IM ELF, with the instructions of every extension.
     pub fn from_elf(bytes: &[u8]) -> Result<Self> {
-        let refused = |error: &dyn ToString| Error::Program(error.to_string());
-        caught(Error::Program, || {
-            let elf = Elf::decode(bytes, MEM_SIZE as u32).map_err(|e| refused(&e))?;
-            let transpiler = SdkVmConfig::standard().transpiler();
-            Self::new(VmExe::from_elf(elf, transpiler).map_err(|e| refused(&e))?)
-        })
+        Self::new(executable::from_elf(bytes)?)
     }
 
     /// A program that is already transpiled.

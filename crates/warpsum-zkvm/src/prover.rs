@@ -1,6 +1,6 @@
 use std::{
     ops::Range,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError, RwLock},
 };
 
 use crossbeam_channel::{Receiver, unbounded};
@@ -11,7 +11,7 @@ use openvm_stark_backend::{
     },
 };
 use tracing::info_span;
-use warpsum_device::Stream;
+use warpsum_device::{Error as DeviceError, Stream};
 use warpsum_openvm::{WarpsumBackend, WarpsumEngine};
 
 use crate::{
@@ -62,9 +62,32 @@ pub(crate) fn prove_traces<T: TraceMaker>(
     cached: &CommittedTraceData<WarpsumBackend>,
     made: ProvingContext<T::Backend>,
 ) -> Result<SegmentProof> {
-    let traces = transfer(&made, |_| Ok(cached.clone()), |trace| T::load(engine.device(), trace))?;
-    drop(made);
-    Ok(engine.prove(key, traces)?)
+    /// Proofs share this, until one runs out of memory and is tried again alone.
+    static TURN: RwLock<()> = RwLock::new(());
+    let load = || transfer(&made, |_| Ok(cached.clone()), |trace| T::load(engine.device(), trace));
+    let prove = || Ok(engine.prove(key, load()?)?);
+
+    let shared = TURN.read();
+    let outcome = prove();
+    drop(shared);
+    if room_at_failure(&outcome).is_none() {
+        return outcome;
+    }
+    let _alone = TURN.write();
+    let outcome = prove();
+    let Some(available) = room_at_failure(&outcome) else { return outcome };
+    Err(Error::Memory { needed: engine.least_memory(key, &load()?)?, available })
+}
+
+/// If the device was full: its budget, or what it held if the driver had no more before that.
+fn room_at_failure<T>(outcome: &Result<T>) -> Option<usize> {
+    let Err(Error::Prover(error)) = outcome else { return None };
+    match *error.of_device()? {
+        DeviceError::OutOfMemory { requested, in_use, limit } => {
+            Some(if in_use.saturating_add(requested) > limit { limit } else { in_use })
+        }
+        _ => None,
+    }
 }
 
 impl<'a> Prover<'a> {

@@ -45,7 +45,7 @@ impl Vm {
         let VmConfig { app_vm_config: extensions, system_params: params } = config;
         caught(Error::Config, || {
             let extensions = extensions.optimize();
-            config::check(&extensions)?;
+            config::check(&extensions, &params)?;
             let generate = || {
                 let airs = VmCircuitConfig::<Config>::create_airs(&extensions).map_err(vm_error)?;
                 Ok(airs.keygen(&Config::default_from_params(params.clone())))

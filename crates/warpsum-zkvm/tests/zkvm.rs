@@ -2,6 +2,7 @@
 
 use std::{
     convert::Infallible,
+    fs,
     ops::Range,
     sync::{Arc, Mutex},
     time::Instant,
@@ -22,7 +23,7 @@ use openvm_stark_sdk::config::{
     baby_bear_poseidon2::{BabyBearPoseidon2CpuEngine, F},
     internal_params_with_100_bits_security, leaf_params_with_100_bits_security,
 };
-use warpsum_device::Stream;
+use warpsum_device::{Stream, testing::skipped};
 use warpsum_openvm::WarpsumEngine;
 use warpsum_rules::Program;
 use warpsum_zkvm::{
@@ -105,16 +106,12 @@ fn nvrtc_compiles_the_kernels_of_every_air() -> Result<()> {
     for air in &Vm::new(app_params(19)?)?.key().per_air {
         let start = Instant::now();
         let program = Program::compile(&warpsum_openvm::dag(&air.vk)?).unwrap();
-        let (text, source) = warpsum_zerocheck::kernel_source(&program).unwrap();
-        let cubin = warpsum_device::compile_cubin(&text, 90).unwrap();
-        assert!(cubin.starts_with(b"\x7fELF"));
-        println!(
-            "{:>8.1?} {:>6} rules {:>6} lines  {}",
-            start.elapsed(),
-            program.sums().rules.len(),
-            source.text.lines().count(),
-            air.air_name
-        );
+        let pieces = warpsum_zerocheck::kernel_sources(&program);
+        for (text, _) in &pieces {
+            assert!(warpsum_device::compile_cubin(text, 90).unwrap().starts_with(b"\x7fELF"));
+        }
+        let (time, rules) = (start.elapsed(), program.sums().rules.len());
+        println!("{time:>8.1?} {rules:>6} rules in {} pieces  {}", pieces.len(), air.air_name);
     }
     Ok(())
 }
@@ -194,11 +191,48 @@ fn a_checkpoint_belongs_to_one_program_input_and_key() -> Result<()> {
 }
 
 #[test]
+fn a_checkpoint_of_format_1_still_resumes() -> Result<()> {
+    // One query keeps the file small.
+    let mut params = without_grinding(app_params(19)?);
+    params.whir.rounds.iter_mut().for_each(|round| round.num_queries = 1);
+    let (vm, guest, input) = (Vm::new(params)?, Guest::from_elf(EXERCISE)?, task(0, 12));
+    let (prover, scratch) =
+        (Prover::new(&Stream::global()?, &vm, &guest)?, tempfile::tempdir().unwrap());
+    let verifier = prover.verifier();
+    let checkpoint = Checkpoint::open(scratch.path(), &verifier, &input)?;
+    let name = "56f2edc814cbb6df1604bf61390e93424957c0acd0faedb389b4ee6acd44ff88/\
+                c205c8aabb21078ac863412dee1360a7a3a540ef4e20bd9b6e91a140ac38240a";
+    fs::write(scratch.path().join(name), include_bytes!("format-1/segment")).unwrap();
+
+    let progress = checkpoint.prove(&prover, |_| ())?;
+    assert_eq!((progress.resumed, progress.proved, checkpoint.app_proof()?.1[0]), (1, 0, 144));
+    Ok(())
+}
+
+#[test]
+fn a_program_is_read_without_the_zeros_that_it_only_claims() -> Result<()> {
+    let word = |at: usize| u32::from_le_bytes(EXERCISE[at..at + 4].try_into().unwrap()) as usize;
+    let mut headers = (0..usize::from(EXERCISE[44])).map(|index| word(28) + 32 * index);
+    let last = headers.rfind(|&header| word(header) == 1).unwrap();
+    let claiming = |bytes: u32, flags: u8| {
+        let mut elf = EXERCISE.to_vec();
+        elf[last + 20..][..4].copy_from_slice(&bytes.to_le_bytes());
+        elf[last + 24] = flags;
+        Guest::from_elf(&elf)
+    };
+    let (data, code) = (6, 5);
+    assert!(claiming(400 << 20, data)?.executable().init_memory.len() <= EXERCISE.len());
+    assert!(claiming(400 << 20, code).unwrap_err().to_string().contains("its segments claim"));
+    assert!(claiming(512 << 20, data).unwrap_err().to_string().contains("past the guest's memory"));
+    Ok(())
+}
+
+#[test]
 #[ignore = "needs a GPU to be quick; the GPU bundle runs it"]
 fn a_deep_tree_aggregates_to_a_proof_of_the_same_run() -> Result<()> {
     let stream = Stream::global()?;
     if stream.device().info().gpu.is_none() {
-        eprintln!("skipped: there is no GPU, and `ci/heavy openvm` aggregates a shallow tree");
+        skipped("there is no GPU, and `ci/heavy openvm` aggregates a shallow tree");
         return Ok(());
     }
     let (vm, guest) =

@@ -12,7 +12,7 @@ use warpsum_cnf::Circuit;
 use warpsum_device::DeviceChoice;
 use warpsum_files::Staged;
 
-use crate::{ensure_distinct, open_device, report::Report};
+use crate::{devices::Target, ensure_distinct, report::Report};
 
 /// A core of the host encodes this many nodes in less time than a GPU takes to start.
 const NODES_A_CORE: usize = 1 << 24;
@@ -42,7 +42,7 @@ impl Arguments {
 
 pub fn run(
     arguments: &Arguments,
-    device: DeviceChoice,
+    mut device: Target,
     (stdout, json): (&File, bool),
 ) -> Result<Report> {
     let Arguments { file, assertions, out, map } = arguments;
@@ -62,11 +62,10 @@ pub fn run(
         );
     }
     let is_small = nodes < NODES_A_CORE * rayon::current_num_threads();
-    let stream = open_device(if device == DeviceChoice::Auto && is_small {
-        DeviceChoice::Host
-    } else {
-        device
-    })?;
+    if device.choice == DeviceChoice::Auto && is_small {
+        device.choice = DeviceChoice::Host;
+    }
+    let stream = device.open()?;
     let formula = circuit
         .encode(&stream, &assertions)
         .with_context(|| format!("cannot encode {}", file.display()))?;

@@ -1,8 +1,37 @@
-//! What `--device` names.
+//! What `--device` and `--max-memory` name.
 
-use std::str::FromStr;
+use std::{cell::LazyCell, str::FromStr};
 
-use warpsum_device::{DeviceChoice, gpu_count};
+use warpsum_device::{Device, DeviceChoice, Stream, gpu_count};
+use warpsum_zkvm::MemoryLimit;
+
+/// The device that this process uses, and how much of its memory.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub choice: DeviceChoice,
+    pub max_memory: Option<usize>,
+}
+
+impl Target {
+    /// Says which device it is.
+    pub fn open(self) -> warpsum_device::Result<Stream> {
+        self.open_with_limit().map(|(stream, _)| stream)
+    }
+
+    pub fn open_with_limit(self) -> warpsum_device::Result<(Stream, MemoryLimit)> {
+        let device = Device::open(self.choice)?;
+        eprintln!("device: {device}");
+        let limit = MemoryLimit::free_on(&device)?.at_most(self.max_memory);
+        device.set_budget(limit.budget());
+        Ok((device.stream()?, limit))
+    }
+
+    /// For a verifier, which needs a device only for commitments that are not yet in the cache.
+    pub fn open_if_needed(self) -> impl Fn() -> warpsum_zkvm::Result<Stream> {
+        let stream = LazyCell::new(move || self.open());
+        move || Ok(LazyCell::force(&stream).clone()?)
+    }
+}
 
 /// One device, or a worker on each of several.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,11 +5,11 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use serde_json::json;
-use warpsum_device::{Device, DeviceChoice, HAS_CUDA, cache_folder};
+use warpsum_device::{Device, DeviceChoice, HAS_CUDA, cache_folder, gpu_count};
 
-use crate::{open_device, report::Report, worker};
+use crate::{devices::Target, report::Report, worker};
 
-pub fn run(choice: DeviceChoice) -> Result<Report> {
+pub fn run(target: Target) -> Result<Report> {
     let mut report = Report::default();
     report.fact("version", env!("CARGO_PKG_VERSION"));
     report.line("gpu support", if HAS_CUDA { "built in" } else { "not built in" });
@@ -25,7 +25,9 @@ pub fn run(choice: DeviceChoice) -> Result<Report> {
     );
 
     let mut devices = Vec::new();
-    for choice in [DeviceChoice::Host].into_iter().chain((0..).map(DeviceChoice::Cuda)) {
+    for choice in
+        [DeviceChoice::Host].into_iter().chain((0..gpu_count().max(1)).map(DeviceChoice::Cuda))
+    {
         match Device::open(choice) {
             Ok(device) => {
                 report.line(&choice.to_string(), describe(&device));
@@ -34,16 +36,19 @@ pub fn run(choice: DeviceChoice) -> Result<Report> {
                 );
             }
             Err(error) => {
-                if choice == DeviceChoice::Cuda(0) {
+                if matches!(choice, DeviceChoice::Cuda(ordinal) if ordinal < gpu_count()) {
+                    report.line(&choice.to_string(), &error);
+                    devices
+                        .push(json!({ "device": choice.to_string(), "error": error.to_string() }));
+                } else {
                     report.fact("no gpu", error.to_string());
                 }
-                break;
             }
         }
     }
     report.field("devices", devices);
 
-    let stream = open_device(choice)?;
+    let stream = target.open()?;
     report.fact(
         "compiler",
         stream

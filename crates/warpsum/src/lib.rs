@@ -3,6 +3,8 @@
 mod cnf;
 mod devices;
 mod doctor;
+mod help;
+mod interrupt;
 mod key;
 mod pool;
 mod prove;
@@ -13,24 +15,24 @@ mod worker;
 mod zkml;
 
 use std::{
-    cell::LazyCell,
     io::{self, Write},
     path::{self, Path, PathBuf},
 };
 
 use anyhow::{Result, ensure};
-use clap::{Parser, Subcommand};
-use warpsum_device::{Device, DeviceChoice, Stream, exit_at_once};
+use bytesize::ByteSize;
+use clap::{FromArgMatches, Parser, Subcommand};
+use warpsum_device::exit_at_once;
 
 use crate::{
-    devices::Devices,
+    devices::{Devices, Target},
     report::{Report, reserve_stdout},
     telemetry::Telemetry,
 };
 
 /// Proves OpenVM programs and model layers on the GPU, and encodes circuits as CNF.
 #[derive(Parser)]
-#[command(version)]
+#[command(name = "warpsum", version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -44,6 +46,9 @@ struct Cli {
         default_value = "auto"
     )]
     devices: Devices,
+    /// The most of each device's memory to use, as in 8GiB [default: all that is free]
+    #[arg(long, global = true, value_name = "SIZE")]
+    max_memory: Option<ByteSize>,
     /// Print the result as one line of JSON
     #[arg(long, global = true)]
     json: bool,
@@ -61,6 +66,10 @@ enum Command {
     Cnf(cnf::Arguments),
     /// Describe this build and its devices, and run a short self-test
     Doctor,
+    /// Print the script that completes these commands in a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
     #[command(hide = true)]
     Work(pool::Arguments),
 }
@@ -73,7 +82,7 @@ impl Command {
             Self::Verify(arguments) => arguments.sources().collect(),
             Self::Zkml(command) => command.files(),
             Self::Cnf(arguments) => arguments.files(),
-            Self::Doctor | Self::Work(_) => Vec::new(),
+            Self::Doctor | Self::Completions { .. } | Self::Work(_) => Vec::new(),
         }
     }
 }
@@ -90,27 +99,23 @@ fn ensure_distinct(
     Ok(())
 }
 
-fn open_device(choice: DeviceChoice) -> warpsum_device::Result<Stream> {
-    let device = Device::open(choice)?;
-    eprintln!("device: {device}");
-    device.stream()
-}
-
-/// For a verifier, which needs a device only for commitments that are not yet in the cache.
-fn open_if_needed(choice: DeviceChoice) -> impl Fn() -> warpsum_zkvm::Result<Stream> {
-    let stream = LazyCell::new(move || open_device(choice));
-    move || Ok(LazyCell::force(&stream).clone()?)
-}
-
 /// Returns the exit status.
-fn run(Cli { command, devices, json, trace }: Cli) -> Result<u8> {
+fn run(Cli { command, devices, max_memory, json, trace }: Cli) -> Result<u8> {
+    match command {
+        Command::Prove(_) => {
+            interrupt::answer_with("the same command goes on from any segments that it finished")
+        }
+        Command::Work(_) => {}
+        _ => interrupt::answer_with("no file is left half written"),
+    }
     if let (Command::Prove(arguments), &Devices::One(device)) = (&command, &devices)
         && !arguments.relayed
         && let Some(status) = worker::delegate(device)?
     {
         return Ok(status);
     }
-    let device = worker::join_parent()?.unwrap_or(devices.first());
+    let choice = worker::join_parent()?.unwrap_or(devices.first());
+    let device = Target { choice, max_memory: max_memory.map(|size| size.as_u64() as usize) };
     if let Some(trace) = &trace {
         ensure_distinct(trace, command.files(), "--trace")?;
     }
@@ -123,7 +128,8 @@ fn run(Cli { command, devices, json, trace }: Cli) -> Result<u8> {
         Command::Zkml(command) => command.run(device),
         Command::Cnf(arguments) => cnf::run(&arguments, device, (&stdout, json)),
         Command::Doctor => doctor::run(device),
-        Command::Work(arguments) => pool::work(&arguments, device).map(|()| Report::default()),
+        Command::Completions { shell } => return help::completions(shell, &stdout).map(|()| 0),
+        Command::Work(arguments) => pool::work(&arguments, choice).map(|()| Report::default()),
     };
     // The timeline of a run that failed is worth having too.
     let written = telemetry.finish();
@@ -133,7 +139,8 @@ fn run(Cli { command, devices, json, trace }: Cli) -> Result<u8> {
 
 /// Runs the command that this process was started with.
 pub fn main() -> ! {
-    let outcome = run(Cli::parse());
+    let cli = Cli::from_arg_matches(&help::command().get_matches());
+    let outcome = run(cli.unwrap_or_else(|error| error.exit()));
     // A guest's last line may have no end.
     _ = io::stdout().flush();
     exit_at_once(outcome.unwrap_or_else(|error| {

@@ -11,8 +11,8 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::Args;
-use warpsum_device::{Device, DeviceChoice, gpu_count};
-use warpsum_zkvm::{Pool, serve};
+use warpsum_device::{Device, DeviceChoice, gpu_count, gpu_memory};
+use warpsum_zkvm::{MemoryLimit, Pool, serve};
 
 use crate::worker;
 
@@ -37,11 +37,22 @@ pub fn work(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
     })?)
 }
 
+/// What the worker with the least memory has, if nothing else uses its GPU.
+pub fn least_memory(devices: &[DeviceChoice]) -> Result<MemoryLimit> {
+    let mut shares = Vec::new();
+    for device in devices {
+        let ordinal = match device {
+            DeviceChoice::Cuda(ordinal) => *ordinal,
+            DeviceChoice::Auto if gpu_count() > 0 => 0,
+            _ => continue,
+        };
+        shares.push(gpu_memory(ordinal)? / devices.iter().filter(|&other| other == device).count());
+    }
+    Ok(shares.into_iter().min().map_or(MemoryLimit::NONE, MemoryLimit::of_gpu))
+}
+
 /// A worker on each device.
 pub fn spawn(devices: &[DeviceChoice]) -> Result<Pool> {
-    let absent = |device: &&_| matches!(device, DeviceChoice::Cuda(n) if *n >= gpu_count());
-    // Opening it says why it is not there.
-    devices.iter().find(absent).copied().map(Device::open).transpose()?;
     let program = env::current_exe().context("cannot find this program, to start its workers")?;
     let worker = |device: &DeviceChoice| {
         let mut command = Command::new(&program);

@@ -3,10 +3,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::Args;
 use serde_json::json;
-use warpsum_device::DeviceChoice;
 use warpsum_zkvm::{AggregationKey, Error, LOG_HEIGHTS, ProofFile, Verifier, memory_roots};
 
-use crate::{key::KeyArguments, open_if_needed, report::Report};
+use crate::{devices::Target, key::KeyArguments, report::Report};
 
 /// Check a proof against a program, and print its public values
 #[derive(Args)]
@@ -27,13 +26,13 @@ impl Arguments {
     }
 }
 
-pub fn run(arguments: &Arguments, device: DeviceChoice) -> Result<Report> {
+pub fn run(arguments: &Arguments, device: Target) -> Result<Report> {
     let (proof, loaded) = rayon::join(
         || ProofFile::read(&arguments.proof),
         || arguments.key.load(arguments.program.as_deref()),
     );
     let (proof, (guest, vm)) = (proof?, loaded?);
-    let open = open_if_needed(device);
+    let open = device.open_if_needed();
     let verifier = Verifier::new(&open, &vm, &guest)?;
 
     let mut report = Report::default();

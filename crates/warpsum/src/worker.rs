@@ -11,8 +11,10 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, getppid, set_parent_process_death_signal};
-use warpsum_device::{DeviceChoice, gpu_count};
+use warpsum_device::{Device, DeviceChoice, gpu_count};
 use warpsum_zkvm::HAS_GPU_TRACES;
+
+use crate::interrupt;
 
 const WORKER: &str = "warpsum-worker";
 /// Set for a worker, to the process that started it.
@@ -53,13 +55,19 @@ pub fn unstarted(worker: &Command) -> String {
 pub fn delegate(device: DeviceChoice) -> Result<Option<u8>> {
     let Some((mut worker, gpu)) = command_for(device) else { return Ok(None) };
     worker.args(env::args_os().skip(1)).env(PARENT, process::id().to_string());
-    let status = worker.status().with_context(|| unstarted(&worker))?;
-    match status.code() {
-        Some(code @ 0..=2) => Ok(Some(code as u8)),
-        _ => bail!(
-            "the worker for {gpu} died ({status}); any segments that it finished are \
-             kept, and the same command goes on from them"
-        ),
+    let mut worker = worker.spawn().with_context(|| unstarted(&worker))?;
+    _ = interrupt::DELEGATE.set(Pid::from_child(&worker));
+    let status = worker.wait()?;
+    match status.code().map(|code| code as u8) {
+        Some(code @ (0..=2 | interrupt::STATUS)) => Ok(Some(code)),
+        _ => {
+            // OpenVM aborts on a GPU that cannot be used. Opening it says why.
+            Device::open(gpu)?;
+            bail!(
+                "the worker for {gpu} died ({status}); any segments that it finished are kept, and \
+                 the same command goes on from them. If memory ran out, try a lower --max-memory"
+            )
+        }
     }
 }
 

@@ -6,14 +6,13 @@ use anyhow::{Result, bail};
 use bytesize::ByteSize;
 use clap::{Args, Subcommand, error::ErrorKind, value_parser};
 use serde_json::json;
-use warpsum_device::DeviceChoice;
 use warpsum_files::{Staged, check_writable};
 use warpsum_zkml::{
     Activation, Array, COMMITMENT_FILE, Chain, Commitment, Error, Layout, Listing, Model,
     ModelFile, Proof, Scale, Scales, WEIGHTS_FILE,
 };
 
-use crate::{ensure_distinct, open_device, report::Report};
+use crate::{devices::Target, ensure_distinct, report::Report};
 
 /// Prove a model's fully connected layers
 ///
@@ -102,7 +101,7 @@ impl Command {
         }
     }
 
-    pub fn run(&self, device: DeviceChoice) -> Result<Report> {
+    pub fn run(&self, device: Target) -> Result<Report> {
         let start = Instant::now();
         let mut report = match self {
             Self::Layers { model } => return Ok(list(&ModelFile::open(model)?.layers())),
@@ -159,7 +158,7 @@ impl Commit {
         clap::Error::raw(ErrorKind::ArgumentConflict, format!("{problem}\n")).exit()
     }
 
-    fn run(&self, device: DeviceChoice) -> Result<Report> {
+    fn run(&self, device: Target) -> Result<Report> {
         self.check_usage();
         model_files(&self.out)
             .iter()
@@ -172,7 +171,7 @@ impl Commit {
                 self.calibrate.as_deref().map(Array::read).transpose()?,
             ))
         };
-        let (read, stream) = rayon::join(read, || open_device(device));
+        let (read, stream) = rayon::join(read, || device.open());
         let (layers, samples) = match read {
             Err(error @ Error::AmbiguousLayout { .. }) => {
                 bail!(
@@ -232,14 +231,12 @@ impl Statement {
         model_files(&self.folder).into_iter().chain([self.input.clone()])
     }
 
-    fn prove(&self, device: DeviceChoice) -> Result<Report> {
+    fn prove(&self, device: Target) -> Result<Report> {
         ensure_distinct(&self.output, self.sources(), "--output")?;
         ensure_distinct(&self.proof, self.sources().chain([self.output.clone()]), "--proof")?;
         [&self.output, &self.proof].into_iter().try_for_each(|path| check_writable(path))?;
-        let (x, model) = rayon::join(
-            || Array::read(&self.input),
-            || Model::load(&open_device(device)?, &self.folder),
-        );
+        let (x, model) =
+            rayon::join(|| Array::read(&self.input), || Model::load(&device.open()?, &self.folder));
         let (x, model) = (x?, model?);
         let input = model.upload(&x)?;
         let run = model.forward(&input)?;

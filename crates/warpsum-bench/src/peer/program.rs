@@ -10,7 +10,7 @@ use openvm_stark_backend::{StarkEngine, prover::DeviceDataTransporter};
 use warpsum_zkvm::{Guest, Input, PhaseTimer, Verifier, Vm};
 
 use super::{engine, settings};
-use crate::measurement::{Figures, median, timed};
+use crate::measurement::{Figures, median_when_warm, timed};
 
 /// Its spans, and our names for them.
 const STAGES: [(&str, &str); 5] = [
@@ -48,5 +48,5 @@ pub fn program(
         tried.push((run(settings)?.time, settings));
     }
     tried.sort_by_key(|&(time, _)| time);
-    Ok(Figures { first, ..median(runs, || run(tried[0].1))? })
+    Ok(Figures { first, ..median_when_warm(runs, || run(tried[0].1))? })
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use metrics_util::debugging::{DebugValue, DebuggingRecorder};
-use openvm_cuda_backend::GpuBackend;
+use openvm_cuda_backend::{GpuBackend, GpuProverConfig};
 use openvm_stark_backend::{
     StarkEngine,
     prover::{ColMajorMatrix, DeviceDataTransporter},
@@ -29,11 +29,15 @@ const SPANS: [&str; 8] = [
 ];
 
 pub fn segment(job: &Job, runs: u32) -> Result<Figures> {
-    Ok(measure(job, runs, false)?.or_faster(measure(job, runs, true)?))
+    if job.is_lean {
+        return measure(job, runs, GpuProverConfig::default());
+    }
+    let fastest = |cache_stacked_matrix| measure(job, runs, settings(cache_stacked_matrix, false));
+    Ok(fastest(false)?.or_faster(fastest(true)?))
 }
 
-fn measure(job: &Job, runs: u32, cache_stacked_matrix: bool) -> Result<Figures> {
-    let engine = engine(job.key.params.clone(), settings(cache_stacked_matrix, false));
+fn measure(job: &Job, runs: u32, settings: GpuProverConfig) -> Result<Figures> {
+    let engine = engine(job.key.params.clone(), settings);
     let transport: &dyn DeviceDataTransporter<Config, GpuBackend> = engine.device();
     let mut loaded = job.load(&engine, |rows| {
         Ok(transport.transport_matrix_to_device(&ColMajorMatrix::from_row_major(rows)))

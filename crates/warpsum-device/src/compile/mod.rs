@@ -6,17 +6,17 @@ use std::{
     collections::HashMap,
     env,
     sync::{
-        Arc, Condvar, LazyLock, Mutex, OnceLock, PoisonError,
+        Arc, Condvar, LazyLock, Mutex, OnceLock,
         mpsc::{self, Receiver, TryRecvError},
     },
 };
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 
 #[cfg(feature = "cuda")]
 pub(crate) use self::nvrtc::Nvrtc;
 pub use self::nvrtc::compile_cubin;
-use crate::{Cache, CacheKey, Error, Library, Result, backend::Compiler};
+use crate::{Cache, CacheKey, Error, Library, Result, backend::Compiler, lock};
 
 /// When generated kernels are compiled. `WARPSUM_COMPILE` takes the names in lower case.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,8 +45,8 @@ impl Compilation {
     }
 }
 
-/// `None` if there was no source to compile.
-type Outcome<T> = Result<Option<(&'static Library, T)>>;
+/// A library for each source.
+type Outcome<T> = Result<Vec<(&'static Library, T)>>;
 
 /// A compilation that is under way. Dropping it does not stop it, so its result still reaches the cache.
 pub struct CompileJob<T>(Receiver<Outcome<T>>);
@@ -69,7 +69,7 @@ static UNFINISHED: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
 
 /// Waits until every compilation started so far has ended, as a benchmark must before it times.
 pub fn wait_for_compilers() {
-    let count = UNFINISHED.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let count = lock(&UNFINISHED.0);
     drop(UNFINISHED.1.wait_while(count, |count| *count > 0));
 }
 
@@ -83,21 +83,21 @@ pub fn exit_at_once(status: u8) -> ! {
 impl<T: Send + 'static> CompileJob<T> {
     pub(crate) fn start(
         compiler: Box<dyn Compiler>,
-        generate: impl FnOnce() -> Option<(String, T)> + Send + 'static,
+        generate: impl FnOnce() -> Vec<(String, T)> + Send + 'static,
     ) -> Self {
         let (sender, receiver) = mpsc::channel();
-        let count = || UNFINISHED.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let count = || lock(&UNFINISHED.0);
         match &*WORKERS {
             Err(error) => _ = sender.send(Err(error.clone())),
             Ok(workers) => {
                 *count() += 1;
                 workers.spawn_fifo(move || {
                     let compile = |identity: String| {
-                        let Some((source, rest)) = generate() else { return Ok(None) };
-                        Ok(Some((
-                            library(&*compiler, CacheKey::new(&identity, &source), &source)?,
-                            rest,
-                        )))
+                        let one = |(source, rest): (String, T)| {
+                            let key = CacheKey::new(&identity, &source);
+                            Ok((library(&*compiler, key, &source)?, rest))
+                        };
+                        generate().into_par_iter().map(one).collect()
                     };
                     _ = sender.send(compiler.identity().and_then(compile));
                     *count() -= 1;
@@ -112,7 +112,7 @@ impl<T: Send + 'static> CompileJob<T> {
     pub fn finish(&self, wait: bool) -> Option<Outcome<T>> {
         match if wait { self.0.recv().map_err(TryRecvError::from) } else { self.0.try_recv() } {
             Err(TryRecvError::Empty) => None,
-            Err(TryRecvError::Disconnected) => Some(Ok(None)),
+            Err(TryRecvError::Disconnected) => Some(Ok(Vec::new())),
             Ok(outcome) => Some(outcome),
         }
     }
@@ -123,8 +123,7 @@ fn library(compiler: &dyn Compiler, key: CacheKey, source: &str) -> Result<&'sta
     type Slot = Arc<OnceLock<Result<&'static Library>>>;
     static LIBRARIES: LazyLock<Mutex<HashMap<CacheKey, Slot>>> = LazyLock::new(Mutex::default);
 
-    let slot =
-        LIBRARIES.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+    let slot = lock(&LIBRARIES).entry(key).or_default().clone();
     let build = || {
         let image = Cache::of_user().get_or_insert(key, || compiler.compile(source))?;
         Ok(&*Box::leak(Box::new(compiler.load(image)?)))

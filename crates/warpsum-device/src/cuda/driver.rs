@@ -29,20 +29,31 @@ pub(super) struct Status(u32);
 impl Status {
     const SUCCESS: Self = Self(0);
     pub(super) const OUT_OF_MEMORY: Self = Self(2);
+    pub(super) const STUB_LIBRARY: Self = Self(34);
+    pub(super) const DEVICE_UNAVAILABLE: Self = Self(46);
     pub(super) const NO_DEVICE: Self = Self(100);
+    pub(super) const INVALID_IMAGE: Self = Self(200);
+    pub(super) const NO_BINARY_FOR_GPU: Self = Self(209);
+    pub(super) const UNSUPPORTED_PTX_VERSION: Self = Self(222);
     const NOT_FOUND: Self = Self(500);
+    pub(super) const SYSTEM_DRIVER_MISMATCH: Self = Self(803);
+
+    pub(super) fn into_result(self) -> Result<(), Self> {
+        if self == Self::SUCCESS { Ok(()) } else { Err(self) }
+    }
 
     pub(super) fn check(self, call: &'static str) -> Result<()> {
-        if self == Self::SUCCESS {
-            return Ok(());
-        }
+        self.into_result().map_err(|status| status.error(call))
+    }
+
+    pub(super) fn error(self, call: &'static str) -> Error {
         let mut text = ptr::null();
         // SAFETY: on success the driver points `text` at a static string.
         let text = unsafe {
             (cuGetErrorString(self, &mut text) == Self::SUCCESS).then(|| CStr::from_ptr(text))
         };
         let text = text.unwrap_or(c"unknown error").to_string_lossy();
-        Err(Error::Driver { call, reason: format!("{text} (CUDA error {})", self.0) })
+        Error::Driver { call, reason: format!("{text} (CUDA error {})", self.0) }
     }
 }
 
@@ -104,6 +115,7 @@ forward! {
     fn cuEventSynchronize(event: CUevent);
     fn cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
 
+    fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
     fn cuMemPoolCreate(pool: *mut CUmemoryPool, properties: *const CUmemPoolProps);
     fn cuMemPoolDestroy(pool: CUmemoryPool);
     fn cuMemPoolSetAttribute(pool: CUmemoryPool, attribute: c_uint, value: *mut c_void);

@@ -4,13 +4,13 @@ use std::{
     collections::{HashMap, hash_map::Entry},
     ffi::CString,
     ptr,
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
 };
 
 use cust::sys::{CUfunction, CUmodule};
 
-use super::driver::call;
-use crate::{Library, Result, host::HostKernel};
+use super::driver::{self, Status, call};
+use crate::{Library, Result, host::HostKernel, lock};
 
 #[derive(Default)]
 pub(super) struct Modules(Mutex<Loaded>);
@@ -22,21 +22,29 @@ struct Loaded {
 }
 
 impl Modules {
+    /// Whether the bound GPU and its driver can run this build's kernels.
+    pub(super) fn try_loading() -> Result<(), Status> {
+        // SAFETY: nothing has been launched from the module.
+        load(crate::LIBRARY.gpu_image)
+            .and_then(|module| unsafe { driver::cuModuleUnload(module) }.into_result())
+    }
+
     /// The GPU's build of `kernel`. The GPU's context must be bound.
     pub(super) fn function(
         &self,
         library: &'static Library,
         kernel: &'static HostKernel,
     ) -> Result<CUfunction> {
-        let Loaded { modules, functions } =
-            &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Loaded { modules, functions } = &mut *lock(&self.0);
         let missing = match functions.entry((library, kernel)) {
             Entry::Occupied(function) => return Ok(*function.get()),
             Entry::Vacant(missing) => missing,
         };
         let module = match modules.entry(library) {
             Entry::Occupied(module) => *module.get(),
-            Entry::Vacant(missing) => *missing.insert(load(library.gpu_image)?),
+            Entry::Vacant(missing) => *missing.insert(
+                load(library.gpu_image).map_err(|status| status.error("cuModuleLoadData"))?,
+            ),
         };
         let name = CString::new(kernel.name()).unwrap_or_default();
         let mut function = ptr::null_mut();
@@ -48,7 +56,7 @@ impl Modules {
     /// # Safety
     /// No kernel of these modules is queued or running.
     pub(super) unsafe fn unload(&mut self) {
-        let loaded = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let loaded = &mut *lock(&self.0);
         loaded.functions.clear();
         for (_, module) in loaded.modules.drain() {
             // SAFETY: the caller's promise.
@@ -57,14 +65,14 @@ impl Modules {
     }
 }
 
-fn load(image: &[u8]) -> Result<CUmodule> {
+fn load(image: &[u8]) -> Result<CUmodule, Status> {
     // `include_bytes!` promises no alignment, and the driver reads the header as words.
     let mut aligned = vec![0u64; image.len() / 8 + 1];
     let mut module = ptr::null_mut();
     // SAFETY: `aligned` is longer than the image, which the driver copies before it returns.
     unsafe {
         ptr::copy_nonoverlapping(image.as_ptr(), aligned.as_mut_ptr().cast(), image.len());
-        call!(cuModuleLoadData(&mut module, aligned.as_ptr().cast()))?;
+        driver::cuModuleLoadData(&mut module, aligned.as_ptr().cast()).into_result()?;
     }
     Ok(module)
 }

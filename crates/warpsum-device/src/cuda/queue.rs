@@ -1,9 +1,4 @@
-use std::{
-    any::Any,
-    ffi::c_void,
-    ptr,
-    sync::{Arc, PoisonError},
-};
+use std::{any::Any, ffi::c_void, ptr, sync::Arc};
 
 use cust::{stream::StreamFlags, sys::CUstream};
 
@@ -17,6 +12,7 @@ use crate::{
     Library, Result,
     backend::{Address, Marker, Queue},
     host::HostKernel,
+    lock,
 };
 
 /// Up to this size the driver sends an upload inside its command stream, with no wait.
@@ -60,7 +56,7 @@ impl GpuQueue {
 
     /// No lock is held during a transfer, so transfers on several threads overlap.
     fn with_staging(&self, transfer: impl FnOnce(&mut Staging) -> Result<()>) -> Result<()> {
-        let idle = || self.gpu.idle_staging.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || lock(&self.gpu.idle_staging);
         let staging = idle().pop();
         let mut staging = staging.map_or_else(|| Staging::new(&self.gpu.context), Ok)?;
         let transferred = transfer(&mut staging);

@@ -39,10 +39,6 @@ impl Backend for Host {
     fn compiler(&self) -> Box<dyn Compiler> {
         Box::new(compiler::Cxx)
     }
-
-    fn trim(&self) -> Result<()> {
-        Ok(())
-    }
 }
 
 fn layout(bytes: usize) -> Option<Layout> {

@@ -13,7 +13,6 @@ use openvm_stark_backend::{
     },
 };
 use openvm_stark_sdk::config::baby_bear_poseidon2::F;
-use warpsum_device::{Device, DeviceChoice};
 use warpsum_openvm::{Config, Error, WarpsumEngine};
 use warpsum_zerocheck::Error as Constraints;
 
@@ -142,25 +141,4 @@ fn parameters_past_a_limit_are_an_error_of_the_proof() {
         |_| (),
     );
     assert_eq!(error.to_string(), "l_skip is 7; the limit is 6");
-}
-
-#[test]
-fn running_out_of_memory_is_an_error_and_the_next_proof_succeeds() {
-    let device = Device::open(DeviceChoice::from_env().unwrap()).unwrap();
-    let engine = WarpsumEngine::on(&device.stream().unwrap(), default_test_params_small()).unwrap();
-    let (fixture, idle) = (RandomAirs::new(engine.config(), 1, 10), device.memory_usage().in_use);
-    let (verifying_key, proof) = fixture.keygen_and_prove(&engine);
-    let needed = device.memory_usage().peak - idle;
-    for budget in (0..needed).step_by(needed / 20) {
-        device.set_budget(idle + budget);
-        let error = error_after(&engine, &fixture, |_| ());
-        assert!(
-            matches!(error, Error::Device(warpsum_device::Error::OutOfMemory { .. })),
-            "{error}"
-        );
-        assert_eq!(device.memory_usage().in_use, idle);
-    }
-    device.set_budget(idle + needed);
-    assert!(fixture.keygen_and_prove(&engine).1 == proof);
-    engine.verify(&verifying_key, &proof).unwrap();
 }

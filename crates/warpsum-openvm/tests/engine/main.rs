@@ -1,6 +1,7 @@
 //! The engine against OpenVM's own tests, prover and verifier, on the device that `WARPSUM_DEVICE` names.
 
 mod bad_traces;
+mod memory;
 mod plonky3;
 mod random_air;
 mod same_bytes;

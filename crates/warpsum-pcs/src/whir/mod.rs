@@ -101,7 +101,7 @@ impl<F: HashField> Scheme<F> {
             if let Some(tree) = queried.take() {
                 proof.later_openings.push(tree.open(stream, &queries)?);
             } else {
-                let open = |commitment: &&Commitment<F>| commitment.tree.open(stream, &queries);
+                let open = |commitment: &&Commitment<F>| self.answer(commitment, &queries);
                 proof.first_openings = commitments.iter().map(open).collect::<Result<_>>()?;
             }
 

@@ -1,6 +1,7 @@
 //! LogUp-GKR: proves the sum of some fractions, by one sumcheck for each layer of the tree that
 //! adds them in pairs.
 
+mod layer;
 mod sumcheck;
 mod tree;
 
@@ -37,7 +38,7 @@ pub struct LayerProof<F: DeviceField> {
 /// Proves that `leaves` sum to zero, on the stream that made them.
 pub fn prove<F: HashField>(leaves: Leaves<F>, transcript: &mut Transcript<F>) -> Result<Proof<F>> {
     let stream = leaves.stream().clone();
-    let proof = prove_tree(&stream, leaves.into_layers()?, transcript)?;
+    let proof = prove_tree(&stream, leaves.into_tree()?, transcript)?;
     if proof.numerator == Ext::ZERO { Ok(proof) } else { Err(Error::UnbalancedBus) }
 }
 
@@ -52,15 +53,15 @@ pub fn prove_sum<F: HashField>(
     denominators: Span<'_, Ext<F>>,
     transcript: &mut Transcript<F>,
 ) -> Result<Proof<F>> {
-    prove_tree(stream, tree::layers_of(stream, numerators, denominators)?, transcript)
+    prove_tree(stream, tree::tree_of(stream, numerators, denominators)?, transcript)
 }
 
 fn prove_tree<F: HashField>(
     stream: &Stream,
-    tree: Vec<tree::Layer<F>>,
+    mut tree: tree::Tree<F>,
     transcript: &mut Transcript<F>,
 ) -> Result<Proof<F>> {
-    let depth = tree.len();
+    let depth = tree.depth;
     if depth == 0 {
         return Ok(Proof {
             numerator: Ext::ZERO,
@@ -70,7 +71,7 @@ fn prove_tree<F: HashField>(
         });
     }
     let mut sumchecks = sumcheck::Layers::new(stream, depth, transcript)?;
-    for layer in tree.into_iter().rev() {
+    while let Some(layer) = tree.pop(stream)? {
         sumchecks.reduce(layer)?;
     }
     let [messages, point] = sumchecks.finish(transcript)?;

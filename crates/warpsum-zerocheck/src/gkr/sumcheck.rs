@@ -5,7 +5,10 @@ use warpsum_device::{Buffer, Grid, Result, Span, SpanMut, Stream, kernel, plain}
 use warpsum_field::{DeviceField, Ext};
 use warpsum_hash::{DeviceTranscript, HashField, Transcript};
 
-use super::tree::{Layer, LayerView, alloc_nodes};
+use super::{
+    layer::{Layer, LayerView, alloc_nodes},
+    tree::LEAVES_PER_BLOCK,
+};
 
 const TAIL_VARIABLES: usize = 9;
 const MAX_LAYERS: usize = 32;
@@ -111,10 +114,15 @@ impl<F: HashField> Layers<F> {
     }
 
     /// Every round but the first folds the layer by the challenge before it.
-    fn round(&mut self, stream: &Stream, layer: Layer<F>, index: usize) -> Result<Layer<F>> {
+    fn round(&mut self, stream: &Stream, mut layer: Layer<F>, index: usize) -> Result<Layer<F>> {
         let folds = index > 0;
-        let pairs = layer.live.div_ceil(if folds { 8 } else { 4 });
-        let mut folded = folds.then(|| alloc_nodes(stream, 4 * pairs)).transpose()?;
+        let (pairs, mut folded) = match layer.live.div_ceil(8) {
+            _ if !folds => (layer.live.div_ceil(4), None),
+            pairs => match layer.take_denominators()? {
+                None => (pairs, Some(alloc_nodes(stream, 4 * pairs)?)),
+                in_place => (pairs.next_multiple_of(LEAVES_PER_BLOCK / 8), in_place),
+            },
+        };
 
         let eq_low_len = 1 << (self.variables - TAIL_VARIABLES - 1 - index);
         let to_fill_device = pairs / (64 * stream.device().info().resident_warps);

@@ -1,37 +1,23 @@
-//! The layers of the tree of fractions. `cuda/zerocheck/layer.cuh` has their layout.
+//! The tree of fractions, from its leaves up.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use p3_field::PrimeCharacteristicRing;
-use warpsum_device::{Buffer, Grid, Result, Span, SpanMut, Stream, ensure_shape, kernel, plain};
+use warpsum_device::{Buffer, Grid, Result, Span, SpanMut, Spare, Stream, ensure_shape, kernel};
 use warpsum_field::{DeviceField, Ext};
 
-/// Nodes are stored in runs of this many.
-const RUN: usize = 256;
+use super::layer::{Layer, Storage, alloc_nodes};
+
+/// The leaves are folded where they lie, by blocks that each take this many.
+pub(super) const LEAVES_PER_BLOCK: usize = 1024;
 /// The most fractions that one proof may have.
 pub const MAX_FRACTIONS: usize = (1 << 31) - 1;
-
-plain! {
-    pub(super) struct LayerView<'a, F: DeviceField> {
-        numerators: Span<'a, F>,
-        values: Span<'a, Ext<F>>,
-        padding: Ext<F>,
-        stored: u32,
-        source: u32,
-    }
-}
 
 kernel! {
     unsafe struct ArrangeFractions<'a, F: DeviceField> {
         numerators: Span<'a, Ext<F>>,
         denominators: Span<'a, Ext<F>>,
         values: SpanMut<'a, Ext<F>>,
-    }
-
-    unsafe struct SumPairs<'a, F: DeviceField> {
-        children: LayerView<'a, F>,
-        parents: SpanMut<'a, Ext<F>>,
-        count: u64,
     }
 }
 
@@ -48,9 +34,9 @@ pub enum Numerators<'a, F: DeviceField> {
 /// their number with 0 / `padding`, which takes no memory and no work.
 #[derive(Debug)]
 pub struct Leaves<F: DeviceField> {
-    numerators: Buffer<F>,
-    denominators: Buffer<Ext<F>>,
-    padding: Ext<F>,
+    pub(super) numerators: Buffer<F>,
+    pub(super) denominators: Buffer<Ext<F>>,
+    pub(super) padding: Ext<F>,
 }
 
 impl<F: DeviceField> Leaves<F> {
@@ -80,7 +66,7 @@ impl<F: DeviceField> Leaves<F> {
     /// Room for `count` fractions, for a kernel to fill.
     pub fn alloc(stream: &Stream, count: usize, padding: Ext<F>) -> Result<Self> {
         check_count(count)?;
-        let denominators = stream.alloc(count.next_multiple_of(RUN))?;
+        let denominators = stream.alloc(count.next_multiple_of(LEAVES_PER_BLOCK))?;
         Ok(Self { numerators: stream.alloc(count)?, denominators, padding })
     }
 
@@ -94,15 +80,14 @@ impl<F: DeviceField> Leaves<F> {
         self.numerators.stream()
     }
 
-    /// Every layer below the root, from the leaves up.
-    pub(super) fn into_layers(self) -> Result<Vec<Layer<F>>> {
+    pub(super) fn into_tree(self) -> Result<Tree<F>> {
         let (stream, depth) =
             (self.stream().clone(), usize::BITS - self.numerators.len().leading_zeros());
-        layers_above(&stream, self.into_lowest_layers(), depth as usize)
+        Tree::above(&stream, self.into_lowest_layers(), depth as usize)
     }
 
     fn into_lowest_layers(self) -> Vec<Layer<F>> {
-        let (live, padding, leaves) = (self.numerators.len(), self.padding, Rc::new(self));
+        let (live, padding, leaves) = (self.numerators.len(), self.padding, Arc::new(self));
         vec![
             Layer { storage: Storage::Leaves(leaves.clone()), live, padding },
             Layer {
@@ -114,12 +99,12 @@ impl<F: DeviceField> Leaves<F> {
     }
 }
 
-/// Every layer below the root, for a caller's fractions padded with 0 / 1 to a power of two.
-pub(super) fn layers_of<F: DeviceField>(
+/// For a caller's fractions, padded with 0 / 1 to a power of two.
+pub(super) fn tree_of<F: DeviceField>(
     stream: &Stream,
     numerators: Numerators<'_, F>,
     denominators: Span<'_, Ext<F>>,
-) -> Result<Vec<Layer<F>>> {
+) -> Result<Tree<F>> {
     let (live, padding) = (denominators.len(), Ext::ONE);
     let given = match numerators {
         Numerators::Base(numerators) => numerators.len(),
@@ -137,19 +122,44 @@ pub(super) fn layers_of<F: DeviceField>(
             vec![Layer { storage: Storage::Nodes(values), live, padding }]
         }
     };
-    layers_above(stream, lowest, live.next_power_of_two().ilog2().max(1) as usize)
+    Tree::above(stream, lowest, live.next_power_of_two().ilog2().max(1) as usize)
 }
 
-fn layers_above<F: DeviceField>(
-    stream: &Stream,
-    mut layers: Vec<Layer<F>>,
-    depth: usize,
-) -> Result<Vec<Layer<F>>> {
-    while layers.len() < depth {
-        layers.push(layers[layers.len() - 1].parents(stream)?);
+/// The layers below the root.
+pub(super) struct Tree<F: DeviceField> {
+    pub(super) depth: usize,
+    lowest: Vec<Layer<F>>,
+    /// The next is as large as all those above it, so it is the one to compute again.
+    middle: Option<Spare<Layer<F>>>,
+    upper: Vec<Layer<F>>,
+}
+
+impl<F: DeviceField> Tree<F> {
+    fn above(stream: &Stream, mut lowest: Vec<Layer<F>>, depth: usize) -> Result<Self> {
+        lowest.truncate(depth);
+        let parents = |layer: Option<&Layer<F>>, below: usize| {
+            layer.filter(|_| below < depth).map(|layer| layer.parents(stream)).transpose()
+        };
+        let middle = parents(lowest.last(), lowest.len())?;
+        let mut upper = Vec::from_iter(parents(middle.as_ref(), lowest.len() + 1)?);
+        let middle = middle.map(|layer| Spare::new(stream.device(), Some(layer)));
+        while let Some(layer) = parents(upper.last(), lowest.len() + 1 + upper.len())? {
+            upper.push(layer);
+        }
+        Ok(Self { depth, lowest, middle, upper })
     }
-    layers.truncate(depth);
-    Ok(layers)
+
+    /// Takes the highest layer that is left.
+    pub(super) fn pop(&mut self, stream: &Stream) -> Result<Option<Layer<F>>> {
+        if let Some(layer) = self.upper.pop() {
+            return Ok(Some(layer));
+        }
+        match self.middle.take().map(Spare::into_inner) {
+            None => Ok(self.lowest.pop()),
+            Some(None) => self.lowest.last().map(|layer| layer.parents(stream)).transpose(),
+            Some(kept) => Ok(kept),
+        }
+    }
 }
 
 fn arrange<F: DeviceField>(
@@ -171,66 +181,4 @@ fn check_count(count: usize) -> Result<()> {
         "{count} fractions are past the limit of {MAX_FRACTIONS}"
     );
     Ok(())
-}
-
-pub(super) struct Layer<F: DeviceField> {
-    storage: Storage<F>,
-    /// The nodes after these are 0 / `padding`.
-    pub(super) live: usize,
-    pub(super) padding: Ext<F>,
-}
-
-enum Storage<F: DeviceField> {
-    Leaves(Rc<Leaves<F>>),
-    SumsOfLeaves(Rc<Leaves<F>>),
-    Nodes(Buffer<Ext<F>>),
-    Folded(Buffer<Ext<F>>),
-}
-
-pub(super) fn alloc_nodes<F: DeviceField>(stream: &Stream, count: usize) -> Result<Buffer<Ext<F>>> {
-    stream.alloc(2 * count.next_multiple_of(RUN))
-}
-
-impl<F: DeviceField> Layer<F> {
-    pub(super) fn folded(values: Buffer<Ext<F>>, live: usize, padding: Ext<F>) -> Self {
-        Self { storage: Storage::Folded(values), live, padding }
-    }
-
-    /// CUDA's `Source`.
-    pub(super) fn source(&self) -> usize {
-        match self.storage {
-            Storage::Leaves(_) => 0,
-            Storage::SumsOfLeaves(_) => 1,
-            Storage::Nodes(_) => 2,
-            Storage::Folded(_) => 3,
-        }
-    }
-
-    pub(super) fn view(&self) -> LayerView<'_, F> {
-        let (numerators, values, padding, stored) = match &self.storage {
-            Storage::Leaves(leaves) | Storage::SumsOfLeaves(leaves) => {
-                let Leaves { numerators, denominators, padding } = &**leaves;
-                (numerators.span(), denominators.span(), *padding, numerators.len())
-            }
-            Storage::Nodes(values) | Storage::Folded(values) => {
-                (Span::EMPTY, values.span(), self.padding, self.live)
-            }
-        };
-        LayerView {
-            numerators,
-            values,
-            padding,
-            stored: stored as u32,
-            source: self.source() as u32,
-        }
-    }
-
-    fn parents(&self, stream: &Stream) -> Result<Self> {
-        let live = self.live.div_ceil(2);
-        let mut values = alloc_nodes(stream, live)?;
-        let kernel =
-            SumPairs { children: self.view(), parents: values.span_mut(), count: live as u64 };
-        stream.launch_variant(&kernel, self.source(), Grid::Threads(live))?;
-        Ok(Self { storage: Storage::Nodes(values), live, padding: self.padding.square() })
-    }
 }

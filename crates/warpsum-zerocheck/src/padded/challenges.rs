@@ -9,10 +9,11 @@ use warpsum_rules::{Dag, Error, MAX_NODES, Node, NodeId};
 
 /// `None` stands for zero.
 type Coefficients = [Option<NodeId>; 4];
+/// For each new constraint: the one that it is part of, and its power of X.
+type Origins = Vec<(usize, usize)>;
 
-/// The same constraints without challenges, whose coefficients follow the public values. With each
-/// new constraint come the one that it is part of, and its power of X.
-pub(super) fn split<F: DeviceField>(dag: &Dag<F>) -> Result<(Dag<F>, Vec<(usize, usize)>), Error> {
+/// The same constraints without challenges, whose coefficients follow the public values.
+pub(super) fn split<F: DeviceField>(dag: &Dag<F>) -> Result<(Dag<F>, Origins), Error> {
     dag.validate()?;
     let (mut nodes, mut split) = (Nodes(Vec::new()), Vec::<Coefficients>::new());
     for node in &dag.nodes {

@@ -60,9 +60,9 @@ pub fn prove<F: DeviceField>(
     sumcheck.first_rounds(&planes, weights.factor_after(1), variables);
     tables.bind(&[&sumcheck.proof.point[..], &[Ext::ZERO]].concat()[..2])?;
 
-    for round in 2..variables {
+    for (round, coordinate) in xi.iter().enumerate().skip(2) {
         // The sum at 1 follows from the claim, unless ξ hides it.
-        let task = if xi[round].is_zero() { Task::WholeLine } else { Task::Multilinear };
+        let task = if coordinate.is_zero() { Task::WholeLine } else { Task::Multilinear };
         let eq = weights.tables.of_last(weights.variables.saturating_sub(round + 1));
         let sums = tables.sum_tables(task, eq, false)?;
         tables.bind(&[sumcheck.later_round(&sums, weights.factor_after(round))])?;

@@ -62,7 +62,7 @@ pub(super) struct Member<'a, F: DeviceField> {
     pub(super) rows: usize,
     pub(super) public_values: Vec<F>,
     pub(super) weights: Vec<Ext<F>>,
-    generated: Option<&'a Plan>,
+    generated: &'a [Plan],
 }
 
 impl<F: DeviceField> Member<'_, F> {
@@ -97,7 +97,7 @@ impl<'a, F: DeviceField> Tables<'a, F> {
         }
         let mut tables = Self::interpreted(stream, traces, factors)?;
         for Member { air, generated, .. } in &mut tables.members {
-            *generated = air.sums.generated(stream, |plan| sample_sums(stream, air, plan))?;
+            *generated = air.sums.generated(stream, |plans| sample_sums(stream, air, plans))?;
         }
         Ok(tables)
     }
@@ -117,7 +117,7 @@ impl<'a, F: DeviceField> Tables<'a, F> {
                 rows: trace.height(),
                 public_values,
                 weights,
-                generated: None,
+                generated: &[],
             });
         }
         Ok(Self {
@@ -147,11 +147,11 @@ impl<'a, F: DeviceField> Tables<'a, F> {
             let quads = member.rows.div_ceil(4);
             let steps = (quads / QUAD_THREADS).clamp(1, MAX_QUADS_PER_THREAD);
             let tiles = quads.div_ceil(steps * WARP);
-            let plan = match member.rows % 4 {
-                0 => self.plan(member, task, tiles * steps),
-                _ => &member.air.sums.interpreted,
+            let plans = match member.rows % 4 {
+                0 => self.plans(member, task, tiles * steps),
+                _ => std::slice::from_ref(&member.air.sums.interpreted),
             };
-            workload.add((plan, task), self.scalars.of(index), tiles, |start, code| QuadJob {
+            workload.add((plans, task), self.scalars.of(index), tiles, |start, code| QuadJob {
                 start,
                 code,
                 weights: self.weights.of(index),
@@ -185,7 +185,7 @@ impl<'a, F: DeviceField> Tables<'a, F> {
             let job =
                 |start, code| MultilinearJob { start, code, weights, eq, table, rows, first_sum };
             workload.add(
-                (self.plan(member, task, tiles), task),
+                (self.plans(member, task, tiles), task),
                 self.scalars.of(index),
                 tiles,
                 job,
@@ -244,18 +244,16 @@ impl<'a, F: DeviceField> Tables<'a, F> {
         })
     }
 
-    fn plan(&self, member: &Member<'a, F>, task: Task, tiles: usize) -> &'a Plan {
-        let sums = &member.air.sums;
-        let pays = self.always_generated || sums.pays_to_generate(self.stream, task, tiles);
-        member.generated.filter(|_| pays).unwrap_or(&sums.interpreted)
+    fn plans(&self, member: &Member<'a, F>, task: Task, tiles: usize) -> &'a [Plan] {
+        member.air.sums.fastest(self.stream, (member.generated, self.always_generated), task, tiles)
     }
 }
 
-/// What both kernels of a plan, or else the interpreter's, make of a few fixed random rows.
+/// What the kernels of `plans`, or else the interpreter's, make of a few fixed random rows.
 fn sample_sums<F: DeviceField>(
     stream: &Stream,
     air: &Air<F>,
-    plan: Option<&Plan>,
+    plans: &[Plan],
 ) -> Result<Vec<Ext<F>>> {
     const ROWS: usize = 20;
     let (mut random, [public_values, challenges, constraints, columns]) =
@@ -272,7 +270,7 @@ fn sample_sums<F: DeviceField>(
         column_weights: &random.challenges(columns),
     };
     let mut tables = Tables::interpreted(stream, &[trace], &[Ext::ONE])?;
-    (tables.members[0].generated, tables.always_generated) = (plan, true);
+    (tables.members[0].generated, tables.always_generated) = (plans, true);
     let eq = stream.upload(&random.challenges(ROWS))?;
     let first = tables.sum_traces(Task::Quads, eq.span())?.read()?;
     tables.bind(&random.challenges(2))?;

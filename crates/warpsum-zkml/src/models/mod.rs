@@ -2,6 +2,7 @@
 
 mod onnx;
 mod onnx_proto;
+mod onnx_tensor;
 mod safetensors;
 
 use std::{

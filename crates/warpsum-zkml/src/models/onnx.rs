@@ -10,9 +10,8 @@ use prost::{Message, bytes::Bytes};
 use warpsum_files::Error as FileError;
 
 use super::{
-    Element, Listing, beside, checked_count,
-    onnx_proto::{self, Attribute, DataType, Model, Node, Tensor},
-    read_range,
+    Listing,
+    onnx_proto::{self, Attribute, Model, Node, Tensor},
 };
 use crate::{Error, Layer, Layout, Result};
 
@@ -56,10 +55,6 @@ fn attribute<'a>(node: &'a Node, name: &str) -> Option<&'a Attribute> {
 
 fn factor(node: &Node, name: &str) -> f32 {
     attribute(node, name).map_or(1.0, |attribute| attribute.float)
-}
-
-fn shape(tensor: &Tensor) -> Vec<usize> {
-    tensor.dims.iter().map(|&size| size as usize).collect()
 }
 
 impl Graph {
@@ -161,7 +156,7 @@ impl Graph {
             let weights = operand(node, 1).filter(|_| {
                 ["Gemm", "MatMul", "MatMulInteger"].contains(&node.operator.as_str())
             })?;
-            let sides = shape(self.constants.get(weights)?).try_into().ok()?;
+            let sides = self.constants.get(weights)?.shape().try_into().ok()?;
             let name = if taken.insert(weights) { weights } else { node.outputs.first()? };
             Some((name.to_owned(), self.follow(node, (name, weights), sides)))
         })
@@ -221,7 +216,7 @@ impl Graph {
         bias = bias
             .or(added.filter(|other| self.is_by_output(other, outputs)).map(|other| (other, 1.0)));
         let element = format!("{:?}", self.constants[weights].data_type()).to_uppercase();
-        self.element_of(weights)?;
+        self.constants[weights].element(weights)?;
         let listing = Listing {
             name: name.to_owned(),
             shape,
@@ -252,7 +247,7 @@ impl Graph {
     }
 
     fn is_by_output(&self, value: &str, outputs: usize) -> bool {
-        self.constants.get(value).map(shape).is_some_and(|shape| {
+        self.constants.get(value).map(Tensor::shape).is_some_and(|shape| {
             shape
                 .iter()
                 .rev()
@@ -261,59 +256,7 @@ impl Graph {
         })
     }
 
-    fn element_of(&self, name: &str) -> Result<Element> {
-        Ok(match self.constants[name].data_type() {
-            DataType::Double => Element::F64,
-            DataType::Float => Element::F32,
-            DataType::Float16 => Element::F16,
-            DataType::Bfloat16 => Element::Bf16,
-            DataType::Int8 => Element::I8,
-            DataType::Uint8 => Element::U8,
-            _ => {
-                return Err(Error::unsupported(
-                    name,
-                    "its type is no float of 16 to 64 bits, INT8 or UINT8",
-                ));
-            }
-        })
-    }
-
     fn read(&self, name: &str) -> Result<Vec<f32>> {
-        let (tensor, element) = (&self.constants[name], self.element_of(name)?);
-        let count = checked_count(name, &shape(tensor))?;
-        let values = match (&tensor.raw, element) {
-            _ if tensor.is_external => {
-                let entry = |key: &str| {
-                    Some(tensor.external.iter().find(|entry| entry.key == key)?.value.as_str())
-                };
-                let offset = entry("offset").map_or(Some(0), |offset| offset.parse().ok());
-                let (file, offset) = entry("location")
-                    .zip(offset)
-                    .ok_or_else(|| Error::shape(name, "does not say where its data is"))?;
-                element.decode(&read_range(
-                    &beside(&self.path, file)?,
-                    offset,
-                    count * element.bytes(),
-                )?)
-            }
-            (Some(bytes), _) => element.decode(bytes),
-            (None, Element::F32) => tensor.floats.clone(),
-            (None, Element::F64) => tensor.doubles.iter().map(|&value| value as f32).collect(),
-            // Each narrower value is the low bytes of a word.
-            (None, _) => {
-                let bytes = tensor
-                    .words
-                    .iter()
-                    .flat_map(|word| word.to_le_bytes().into_iter().take(element.bytes()));
-                element.decode(&Vec::from_iter(bytes))
-            }
-        };
-        if values.len() != count {
-            return Err(Error::shape(
-                name,
-                format!("has the shape {:?} and {} values", tensor.dims, values.len()),
-            ));
-        }
-        Ok(values)
+        self.constants[name].values(name, &self.path)
     }
 }

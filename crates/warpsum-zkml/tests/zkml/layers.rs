@@ -2,36 +2,11 @@
 
 use warpsum_device::Stream;
 use warpsum_field::testing::Inputs;
-use warpsum_zkml::{
-    Activation, Array, Chain, Commitment, Layer, Layout, Model, Proof, Scale, Scales,
-};
+use warpsum_zkml::{Activation, Array, Chain, Layer, Layout, Model, Scale, Scales};
 
-use crate::{Result, apply, assert_says, floats};
+use crate::{Result, apply, array, assert_says, floats, layer, proved};
 
 const INTEGERS: Scales = Scales { weights: Scale::Exponent(0), inputs: Scale::Exponent(0) };
-
-fn layer(seed: u64, [inputs, outputs]: [usize; 2]) -> Layer<'static> {
-    Layer::new(
-        &format!("dense.{seed}"),
-        [outputs, inputs],
-        Layout::OutIn,
-        floats(seed, inputs * outputs, 0.2),
-    )
-    .with_bias(floats(!seed, outputs, 0.5))
-}
-
-fn array(seed: u64, shape: &[usize]) -> Result<Array> {
-    Ok(Array::new(shape, floats(seed, shape.iter().product(), 3.0))?)
-}
-
-/// The output, once its proof has verified from bytes.
-fn proved(model: &Model, x: &Array) -> Result<Array> {
-    let input = model.upload(x)?;
-    let run = model.forward(&input)?;
-    let (y, proof) = (run.output()?, Proof::from_bytes(&run.prove()?.to_bytes()?)?);
-    Commitment::from_bytes(&model.commitment().to_bytes()?)?.verify(x, &y, &proof)?;
-    Ok(y)
-}
 
 #[track_caller]
 fn assert_close(found: &Array, expected: &Array, tolerance: f64) {

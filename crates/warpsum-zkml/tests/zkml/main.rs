@@ -2,10 +2,11 @@
 
 mod files;
 mod layers;
+mod memory;
 mod sumcheck;
 
 use warpsum_field::testing::Inputs;
-use warpsum_zkml::{Array, Layer, Layout};
+use warpsum_zkml::{Array, Commitment, Layer, Layout, Model, Proof};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -13,6 +14,29 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 fn floats(seed: u64, len: usize, bound: f32) -> Vec<f32> {
     let mut random = Inputs::new(seed);
     (0..len).map(|_| bound * (random.below(1 << 24) as f32 / (1 << 23) as f32 - 1.0)).collect()
+}
+
+fn layer(seed: u64, [inputs, outputs]: [usize; 2]) -> Layer<'static> {
+    Layer::new(
+        &format!("dense.{seed}"),
+        [outputs, inputs],
+        Layout::OutIn,
+        floats(seed, inputs * outputs, 0.2),
+    )
+    .with_bias(floats(!seed, outputs, 0.5))
+}
+
+fn array(seed: u64, shape: &[usize]) -> Result<Array> {
+    Ok(Array::new(shape, floats(seed, shape.iter().product(), 3.0))?)
+}
+
+/// The output, once its proof has verified from bytes.
+fn proved(model: &Model, x: &Array) -> Result<Array> {
+    let input = model.upload(x)?;
+    let run = model.forward(&input)?;
+    let (y, proof) = (run.output()?, Proof::from_bytes(&run.prove()?.to_bytes()?)?);
+    Commitment::from_bytes(&model.commitment().to_bytes()?)?.verify(x, &y, &proof)?;
+    Ok(y)
 }
 
 /// The layer in `f64`, by its definition.

@@ -36,11 +36,14 @@ use crate::{
 };
 
 /// How many nodes of a layer are under way at once, since their traces take longer than their proofs.
-pub(crate) const LANES: usize = 4;
+const MAX_LANES: usize = 4;
+/// The part of the device's budget that allows for one of them.
+const LANE_BYTES: usize = 3 << 29;
 
 /// Aggregates the app proofs of one VM, whatever their guest. Its keys stay on the device.
 pub struct Aggregator {
     generators: Generators,
+    pub(crate) lanes: usize,
     leaves: (Layer<LEAF_ARITY>, Child),
     above_leaves: (Layer<INTERNAL_ARITY>, Child),
     recursive: (Layer<INTERNAL_ARITY>, Child),
@@ -72,6 +75,7 @@ impl Aggregator {
             );
             Ok(Self {
                 generators: Generators::for_device(stream)?,
+                lanes: (stream.device().budget() / LANE_BYTES).clamp(1, MAX_LANES),
                 itself: recursive.child(&recursive.verifying_key, false),
                 leaves: (leaves, children.0),
                 above_leaves: (above_leaves, children.1),
@@ -96,7 +100,7 @@ impl Aggregator {
         let widths = tree::widths(segments);
         let mut proofs: Vec<SegmentProof> = Vec::new();
         for level in 1..widths.len() {
-            proofs = in_lanes(widths[level], |node| {
+            proofs = in_lanes(self.lanes, widths[level], |node| {
                 let group = tree::group(level, node, widths[level - 1]);
                 let children = if level == 1 { proofs_of(group)? } else { proofs[group].into() };
                 self.prove_node(level, &children)
@@ -126,6 +130,7 @@ pub(crate) fn stark_proof(root: SegmentProof, public_values: PublicValues) -> St
 
 /// The proofs of a level's nodes.
 fn in_lanes(
+    lanes: usize,
     nodes: usize,
     prove: impl Fn(usize) -> Result<SegmentProof> + Sync,
 ) -> Result<Vec<SegmentProof>> {
@@ -133,11 +138,11 @@ fn in_lanes(
     Crew::run(&failure, |crew| {
         let (proofs, prove) = (&proofs, &prove);
         let lane = move |first: usize| {
-            let nodes = proofs.iter().enumerate().skip(first).step_by(LANES);
+            let nodes = proofs.iter().enumerate().skip(first).step_by(lanes);
             crew.unless_failed(nodes)
                 .try_for_each(|(node, proof)| prove(node).map(|made| _ = proof.set(made)))
         };
-        (1..LANES.min(nodes)).for_each(|first| crew.spawn("aggregator", move || lane(first)));
+        (1..lanes.min(nodes)).for_each(|first| crew.spawn("aggregator", move || lane(first)));
         lane(0)
     });
     failure.into_result().map(|()| proofs.into_iter().filter_map(OnceLock::into_inner).collect())

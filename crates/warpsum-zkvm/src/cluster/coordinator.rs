@@ -47,7 +47,7 @@ impl<'a> Coordinator<'a> {
         aggregates: bool,
     ) -> Result<Self> {
         let executor = Executor::new(vm, guest)?;
-        pool.begin(Job::message(vm, guest, input, aggregates)?);
+        pool.begin(Job::message(vm, guest, input, aggregates, pool.max_memory)?);
         Ok(Self { pool, executor, input, aggregates })
     }
 

@@ -19,6 +19,7 @@ pub(super) struct Job {
     pub(super) guest: Vec<u8>,
     input: Vec<Vec<F>>,
     pub(super) aggregates: bool,
+    pub(super) max_memory: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,12 +36,14 @@ impl Job {
         guest: &Guest,
         input: &Input,
         aggregates: bool,
+        max_memory: Option<usize>,
     ) -> Result<Message> {
         let job = Self {
             vm: stored::encode(&VmConfig::new(vm.extensions.clone(), vm.key().params.clone()))?,
             guest: stored::encode(&guest.executable)?,
             input: input.items.clone(),
             aggregates,
+            max_memory,
         };
         let body = FORMAT.encode(&job).map_err(vm_error)?;
         if body.len() > MAX_BODY_BYTES {

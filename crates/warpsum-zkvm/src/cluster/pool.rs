@@ -19,6 +19,7 @@ pub struct Pool {
     pub(super) replies: Receiver<Message>,
     /// How many tasks it takes at once.
     pub(super) room: usize,
+    pub(super) max_memory: Option<usize>,
     /// No number is used twice, so a late answer to an earlier job is known as such.
     last_task: u64,
 }
@@ -37,14 +38,33 @@ impl Pool {
         let all = workers.into_iter().map(start).collect::<Result<Vec<_>>>()?;
         match all.len() * TASKS_PER_WORKER {
             0 => Err(Error::Workers("a pool needs a worker".into())),
-            room => Ok(Self { workers: Workers::Processes(all), replies, room, last_task: 0 }),
+            room => Ok(Self {
+                workers: Workers::Processes(all),
+                replies,
+                room,
+                max_memory: None,
+                last_task: 0,
+            }),
         }
     }
 
     /// The workers behind `socket`, where `warpsum-ray` stands between them and the coordinator.
     pub fn relayed(socket: UnixStream) -> io::Result<Self> {
         let workers = Workers::Relayed(writer(socket.try_clone()?)?);
-        Ok(Self { workers, replies: reader(socket, || ())?, room: 0, last_task: 0 })
+        Ok(Self {
+            workers,
+            replies: reader(socket, || ())?,
+            room: 0,
+            max_memory: None,
+            last_task: 0,
+        })
+    }
+
+    /// Holds each worker to a [`MemoryLimit`](crate::MemoryLimit) of `bytes`, and not only to what
+    /// is free on its device.
+    #[must_use]
+    pub fn with_max_memory(self, bytes: Option<usize>) -> Self {
+        Self { max_memory: bytes, ..self }
     }
 
     pub(super) fn begin(&mut self, job: Message) {

@@ -16,8 +16,7 @@ use super::{
     message::{Kind, Message, detach, reader},
 };
 use crate::{
-    Aggregator, Error, Prover, Result, SegmentProof, Vm,
-    aggregation::LANES,
+    Aggregator, Error, MemoryLimit, Prover, Result, SegmentProof, Vm,
     crew::{Crew, Failure},
     panics::caught,
     prover::Keys,
@@ -63,6 +62,7 @@ type NodeTask = (u64, usize, Vec<SegmentProof>);
 
 impl Link {
     fn work(&self, stream: &Stream) -> Result<()> {
+        let free = MemoryLimit::free_on(stream.device())?;
         let mut next = self.requests.recv().ok().as_ref().map(Job::read).transpose()?;
         while let Some(first) = &next {
             let (vm, same_vm) = (first.make_vm()?, first.vm.clone());
@@ -73,6 +73,7 @@ impl Link {
                 let (guest, same_guest) = (first.make_guest()?, first.guest.clone());
                 let prover = Prover::with_keys(&keys, &vm, &guest)?;
                 while let Some(job) = next.take_if(|j| j.vm == same_vm && j.guest == same_guest) {
+                    stream.device().set_budget(free.at_most(job.max_memory).budget_for(&vm));
                     next = self.run(job, &prover, &warm)?;
                 }
             }
@@ -123,7 +124,7 @@ impl Link {
                 warm.aggregator.get_or_init(|| made)
             }
         };
-        for nodes in vec![nodes; LANES] {
+        for nodes in vec![nodes; aggregator.lanes] {
             crew.spawn("aggregator", move || {
                 crew.unless_failed(nodes).try_for_each(|(number, level, children)| {
                     self.answer(number, &aggregator.prove_node(level, &children)?)

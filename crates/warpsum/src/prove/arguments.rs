@@ -22,7 +22,7 @@ pub struct Arguments {
     /// Aggregate the segments into one proof, and write its .baseline.json beside it
     #[arg(long)]
     pub(super) stark: bool,
-    /// Start a new segment where a proof would need about this much GPU memory
+    /// Start a new segment where a proof would need about this much, or sooner if --max-memory says so
     #[arg(long, value_name = "SIZE", default_value = "15GiB")]
     segment_max_memory: ByteSize,
     /// Use the workers behind the socket on stdin, as `warpsum-ray` asks

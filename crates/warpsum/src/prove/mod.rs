@@ -1,29 +1,29 @@
 //! `warpsum prove`, in this process or through a pool of workers.
 
 mod arguments;
-mod session;
+mod run;
 
 use std::{panic, thread, time::Instant};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use bytesize::ByteSize;
 use warpsum_device::DeviceChoice;
 use warpsum_files::check_writable;
 use warpsum_zkvm::{
-    AGGREGATION_PHASES, AggregationKey, Aggregator, Coordinator, Input, PhaseTimer, Pool, Prover,
-    Verifier,
+    AGGREGATION_PHASES, AggregationKey, Aggregator, Coordinator, Error, Input, MemoryLimit,
+    PhaseTimer, Pool, Prover, Verifier,
 };
 
 pub use self::arguments::Arguments;
-use self::session::Session;
-use crate::{ensure_distinct, open_device, open_if_needed, pool, report::Report};
+use self::run::Run;
+use crate::{devices::Target, ensure_distinct, pool, report::Report};
 
 /// What a coordinator does itself.
 const COORDINATOR_PHASES: [&str; 4] = ["key", "program", "metering", "verification"];
 
 pub fn run(
     arguments: &Arguments,
-    device: DeviceChoice,
+    device: Target,
     workers: Option<Vec<DeviceChoice>>,
     timer: &PhaseTimer,
 ) -> Result<Report> {
@@ -37,18 +37,19 @@ pub fn run(
 
     let mut report = Report::default();
     let pool = match workers {
-        _ if arguments.relayed => Some(pool::relayed()?),
+        _ if arguments.relayed => Some((MemoryLimit::of_gpu(usize::MAX), pool::relayed()?)),
         Some(devices) => {
             report.fact("workers", devices.len());
-            Some(pool::spawn(&devices)?)
+            Some((pool::least_memory(&devices)?, pool::spawn(&devices)?))
         }
         None => None,
     };
     let is_alone = pool.is_none();
-    match pool {
-        Some(pool) => coordinate(arguments, &input, device, pool, &mut report)?,
-        None => alone(arguments, &input, device, &mut report)?,
-    }
+    let outcome = match pool {
+        Some(pool) => coordinate(arguments, &input, device, pool, &mut report),
+        None => alone(arguments, &input, device, &mut report),
+    };
+    outcome.map_err(with_advice)?;
     let mut stages = timer.totals();
     stages.retain(|(name, _)| arguments.stark || !AGGREGATION_PHASES.contains(name));
     stages.retain(|(name, _)| is_alone || COORDINATOR_PHASES.contains(name));
@@ -56,21 +57,35 @@ pub fn run(
     Ok(report)
 }
 
-fn alone(
-    arguments: &Arguments,
-    input: &Input,
-    device: DeviceChoice,
-    report: &mut Report,
-) -> Result<()> {
-    let (loaded, stream) = rayon::join(|| arguments.load(), || open_device(device));
-    let ((guest, vm), stream) = (loaded?, stream?);
+fn with_advice(error: anyhow::Error) -> anyhow::Error {
+    let is_about_memory = |error: &Error| match error {
+        Error::Memory { .. } | Error::Traces(_) => true,
+        // These hold another process's words, or OpenVM's.
+        other => ["out of device memory", "OutOfMemory"]
+            .iter()
+            .any(|words| other.to_string().contains(words)),
+    };
+    if !error.downcast_ref().is_some_and(is_about_memory) {
+        return error;
+    }
+    anyhow!(
+        "{error:#}\n       --max-memory is by default what is free at the start. Give the prover more, \
+         or cut smaller segments with --segment-max-memory or --log-height"
+    )
+}
+
+fn alone(arguments: &Arguments, input: &Input, device: Target, report: &mut Report) -> Result<()> {
+    let (loaded, opened) = rayon::join(|| arguments.load(), || device.open_with_limit());
+    let ((guest, vm), (stream, limit)) = (loaded?, opened?);
+    let vm = limit.fit(vm)?;
+    stream.device().set_budget(limit.budget_for(&vm));
     report.field("device", stream.device().to_string());
     thread::scope(|scope| {
         let aggregator = || Aggregator::new(&stream.device().stream()?, &vm);
         let aggregator = arguments.stark.then(|| scope.spawn(aggregator));
         let prover = Prover::new(&stream, &vm, &guest)?;
         let verifier = prover.verifier();
-        Session::open(arguments, &verifier, input)?.run(report, |checkpoint, watch| {
+        Run::open(arguments, &verifier, input)?.finish(report, |checkpoint, watch| {
             let progress = checkpoint.prove(&prover, watch)?;
             let Some(aggregator) = aggregator else { return Ok((progress, None)) };
             let aggregator = aggregator.join().unwrap_or_else(|p| panic::resume_unwind(p))?;
@@ -86,16 +101,18 @@ fn alone(
 fn coordinate(
     arguments: &Arguments,
     input: &Input,
-    device: DeviceChoice,
-    mut pool: Pool,
+    device: Target,
+    (limit, pool): (MemoryLimit, Pool),
     report: &mut Report,
 ) -> Result<()> {
     let (guest, vm) = arguments.load()?;
+    let (vm, mut pool) =
+        (limit.at_most(device.max_memory).fit(vm)?, pool.with_max_memory(device.max_memory));
     let coordinator = Coordinator::new(&mut pool, (&vm, &guest, input), arguments.stark)?;
-    let open = open_if_needed(device);
+    let open = device.open_if_needed();
     let key = arguments.stark.then(|| AggregationKey::new(&open, &vm)).transpose()?;
     let verifier = Verifier::new(open, &vm, &guest)?;
-    Session::open(arguments, &verifier, input)?.run(report, |checkpoint, watch| {
+    Run::open(arguments, &verifier, input)?.finish(report, |checkpoint, watch| {
         let (progress, stark) = coordinator.prove(checkpoint, key.as_ref(), watch)?;
         Ok((progress, stark.zip(key)))
     })

@@ -1,11 +1,6 @@
 //! A folder to run `warpsum` in.
 
-use std::{
-    env, fs,
-    io::{self, Write},
-    path::PathBuf,
-    process::Command,
-};
+use std::{env, fs, path::PathBuf, process::Command};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -88,11 +83,6 @@ impl Folder {
         let message = self.run(1, arguments);
         assert!(message.contains(expected), "{arguments:?}: {message}");
     }
-}
-
-/// Says so past the harness, which hides what a passing test prints.
-pub fn skipped(why: &str) {
-    _ = writeln!(io::stderr(), "skipped: {why}");
 }
 
 /// The tasks are listed in `exercise.c`.

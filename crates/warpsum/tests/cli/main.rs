@@ -4,6 +4,7 @@ mod cnf;
 mod folder;
 mod openvm_files;
 mod resume;
+mod trouble;
 mod workers;
 mod zkml;
 
@@ -129,6 +130,15 @@ fn wrong_usage_exits_with_two_and_a_missing_gpu_with_one() {
         assert!(folder.run(2, arguments).starts_with("error: "));
     }
     assert!(folder.run(1, &["prove", "--device", "cuda:999"]).starts_with("error: "));
+}
+
+#[test]
+fn the_version_and_completions_are_printed() {
+    let folder = Folder::new();
+    assert_eq!(folder.run(0, &["--version"]), concat!("warpsum ", env!("CARGO_PKG_VERSION"), "\n"));
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(folder.run(0, &["completions", shell]).contains("segment-max-memory"));
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::{env, fs, path::PathBuf};
 
+use warpsum_device::testing::skipped;
 use warpsum_zkml::{Array, Layout, ModelFile};
 
 use crate::folder::Folder;
@@ -120,7 +121,7 @@ fn mistakes_are_named_and_nothing_is_written() {
 fn from_variable(variable: &str, path: &str) -> Option<String> {
     let folder = env::var_os(variable).map(PathBuf::from);
     if folder.is_none() {
-        crate::folder::skipped(&format!("{path} needs {variable}"));
+        skipped(&format!("{path} needs {variable}"));
     }
     Some(std::path::absolute(folder?.join(path)).unwrap().display().to_string())
 }

@@ -1,6 +1,7 @@
 //! From a run's checkpoint to its verified proof on disk, whoever does the proving.
 
 use std::{
+    io::Write,
     sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
@@ -9,7 +10,7 @@ use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tempfile::TempDir;
-use warpsum_files::write_whole;
+use warpsum_files::Staged;
 use warpsum_zkvm::{
     AggregationKey, Checkpoint, Error, Input, Progress, ProofFile, StarkProof, Verifier,
     write_baseline,
@@ -18,32 +19,37 @@ use warpsum_zkvm::{
 use super::Arguments;
 use crate::report::Report;
 
-pub struct Session<'a> {
+pub struct Run<'a> {
     arguments: &'a Arguments,
     verifier: &'a Verifier,
     checkpoint: Checkpoint<'a>,
     /// Holds the checkpoint of a proof that goes nowhere.
-    _scratch: TempDir,
+    _scratch: Option<TempDir>,
 }
 
 type Aggregated = Option<(StarkProof, AggregationKey)>;
 type Watch<'a> = &'a (dyn Fn(Progress) + Sync);
 
-impl<'a> Session<'a> {
+impl<'a> Run<'a> {
     pub fn open(
         arguments: &'a Arguments,
         verifier: &'a Verifier,
         input: &'a Input,
     ) -> Result<Self> {
-        let scratch = tempfile::tempdir()?;
-        let folder =
-            arguments.out().unwrap_or(scratch.path().join("proof")).with_added_extension("partial");
+        let (out, scratch) = match arguments.out() {
+            Some(out) => (out, None),
+            None => {
+                let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+                (scratch.path().join("proof"), Some(scratch))
+            }
+        };
+        let folder = out.with_added_extension("partial");
         let checkpoint = Checkpoint::open(&folder, verifier, input)?;
         Ok(Self { arguments, verifier, checkpoint, _scratch: scratch })
     }
 
     /// `prove` fills the checkpoint, and aggregates it if that was asked for.
-    pub fn run(
+    pub fn finish(
         self,
         report: &mut Report,
         prove: impl FnOnce(&Checkpoint<'a>, Watch<'_>) -> Result<(Progress, Aggregated), Error>,
@@ -101,16 +107,18 @@ impl<'a> Session<'a> {
         public_values: &[u8],
         report: &mut Report,
     ) -> Result<()> {
+        let (bytes, out) = (proof.encode()?, self.arguments.out());
+        let staged = out.as_ref().map(|path| Staged::new(path, |file| file.write_all(&bytes)));
+        let staged = staged.transpose()?;
         if let Some((path, key)) = self.arguments.baseline().zip(key) {
             write_baseline(&path, self.verifier, &key)?;
             report.fact("baseline", path.to_string_lossy());
         }
+        staged.map(Staged::publish).transpose()?;
         report.verified(public_values);
-        let bytes = proof.encode()?;
         report.line("proof size", ByteSize(bytes.len() as u64));
         report.field("proof_bytes", bytes.len());
-        if let Some(path) = self.arguments.out() {
-            write_whole(&path, &bytes)?;
+        if let Some(path) = out {
             report.fact("proof", path.to_string_lossy());
         }
         Ok(())

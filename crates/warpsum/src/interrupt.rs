@@ -1,0 +1,25 @@
+//! Ctrl-C.
+
+use std::sync::OnceLock;
+
+use rustix::process::{Pid, Signal, kill_process};
+use warpsum_device::exit_at_once;
+
+/// What a shell reports of a process that SIGINT ended.
+pub const STATUS: u8 = 130;
+
+/// The process that runs this one's command, and answers for it.
+pub static DELEGATE: OnceLock<Pid> = OnceLock::new();
+
+/// From now on Ctrl-C removes unfinished files, gives `advice` and exits. A process that was
+/// started with the signal ignored goes on ignoring it.
+pub fn answer_with(advice: &'static str) {
+    _ = ctrlc::try_set_handler(move || match DELEGATE.get() {
+        Some(&delegate) => _ = kill_process(delegate, Signal::INT),
+        None => {
+            warpsum_files::abandon_staged();
+            eprintln!("\ninterrupted; {advice}");
+            exit_at_once(STATUS)
+        }
+    });
+}
