@@ -32,7 +32,6 @@ use warpsum_device::{Buffer, Grid, Span, SpanMut, Stream, kernel};
 use warpsum_field::{
     Matrix,
     multilinear::{eq_table, eq_values, fold},
-    univariate::dot,
 };
 use warpsum_pcs::{Basis, InnerProduct};
 
