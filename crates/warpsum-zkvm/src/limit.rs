@@ -7,8 +7,9 @@ use crate::{Error, Result, Vm};
 const GIB: usize = 1 << 30;
 /// For a GPU's context, its kernels and the rounding of two pools. About half is taken on opening.
 const RESERVE: usize = GIB;
-/// Below this, segments would be little more than their fixed tables.
-const LEAST_ON_GPU: usize = 3 * GIB;
+/// Most of this is the fixed part of OpenVM's estimate, so under less it would cut at every chance.
+const LEAST_SEGMENT: usize = GIB;
+const LEAST_ON_GPU: usize = RESERVE + 2 * LEAST_SEGMENT;
 
 /// The most device memory that one process may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,15 +52,12 @@ impl MemoryLimit {
 
     /// The same VM, with segments that are short enough.
     pub fn fit(self, vm: Vm) -> Result<Vm> {
-        if !self.on_gpu {
-            let bytes = vm.system().segmentation_max_memory.min(self.bytes);
-            return Ok(vm.with_segment_memory(bytes));
-        } else if self.bytes < LEAST_ON_GPU {
+        if self.on_gpu && self.bytes < LEAST_ON_GPU {
             return Err(Error::Memory { needed: LEAST_ON_GPU, available: self.bytes });
         }
         // In coarse steps, so that a resumed run is cut as before though a little less is free.
-        let half = self.budget() / GIB * GIB / 2;
-        let bytes = vm.system().segmentation_max_memory.min(half);
+        let share = if self.on_gpu { self.budget() / GIB * GIB / 2 } else { self.bytes };
+        let bytes = vm.system().segmentation_max_memory.min(share.max(LEAST_SEGMENT));
         Ok(vm.with_segment_memory(bytes))
     }
 }

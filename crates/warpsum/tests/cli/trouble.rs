@@ -11,7 +11,7 @@ const GUEST: [&str; 4] = ["prove", "my guest.elf", "--log-height", "19"];
 
 #[test]
 fn a_limit_on_memory_holds_and_one_too_low_says_what_is_needed() {
-    let (folder, input) = (Folder::new(), task(0, 12));
+    let (folder, input) = (Folder::new(), task(0, 1000));
     let prove = |limit| [&GUEST[..], &["--input", &input, "--max-memory", limit]].concat();
     let message = folder.run(1, &prove("60MiB"));
     assert!(message.contains("and has 60.0 MiB") && message.contains("--max-memory"), "{message}");
@@ -20,7 +20,11 @@ fn a_limit_on_memory_holds_and_one_too_low_says_what_is_needed() {
     let needed = message.split_once("proving needs ").unwrap().1.split_once(" and").unwrap().0;
     let needed = needed.parse::<bytesize::ByteSize>().unwrap().as_u64() + (1 << 20);
     let limit = needed.to_string();
-    assert!(folder.json(&prove(&limit))["peak_bytes"].as_u64().unwrap() <= needed);
+    let report = folder.json(&prove(&limit));
+    assert!(
+        report["peak_bytes"].as_u64().unwrap() <= needed && report["segments"] == 1,
+        "{report}"
+    );
 }
 
 #[test]
