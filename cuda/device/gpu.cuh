@@ -47,6 +47,13 @@ template <class T> DEVICE T atomic_exchange(T &target, decltype(T()) value) { re
 DEVICE void atomic_min(u32 &target, u32 value) { atomicMin(&target, value); }
 DEVICE u32 atomic_load(const u32 &source) { return __ldcv(&source); }
 
+/// A word of global memory, whose 128 bytes then come to the cache together for other blocks to read.
+DEVICE u32 load_with_neighbours(const u32 &source) {
+    u32 word;
+    asm volatile("ld.global.L2::128B.u32 %0, [%1];" : "=r"(word) : "l"(&source));
+    return word;
+}
+
 DEVICE u32 reverse_word(u32 x) { return __brev(x); }
 DEVICE u32 leading_zeros(u32 x) { return __clz(x); }
 DEVICE u32 mul_high(u32 a, u32 b) { return __umulhi(a, b); }

@@ -139,6 +139,8 @@ DEVICE void atomic_min(u32 &target, u32 value) {
     }
 }
 
+DEVICE u32 load_with_neighbours(const u32 &source) { return source; }
+
 DEVICE u32 reverse_word(u32 x) {
     x = (x & 0x55555555) << 1 | (x >> 1 & 0x55555555);
     x = (x & 0x33333333) << 2 | (x >> 2 & 0x33333333);

@@ -18,18 +18,21 @@ template <class F> struct FillTwiddles {
     }
 };
 
-/// The last pass of a transform has contiguous tiles, which go fastest if they are whole, aligned and
-/// in place. Those before it have strided ones, and the first may find its coefficients bit-reversed.
-enum Tiles : u32 { ALIGNED, CONTIGUOUS, STRIDED, STRIDED_FROM_REVERSED };
+/// The last pass of a transform has contiguous tiles, which go fastest if they are aligned and in
+/// place, and faster still if they run all their stages. Passes before it have strided tiles. The
+/// first may find its coefficients bit-reversed, and may take its tiles in pairs for one more stage.
+enum Tiles : u32 { WHOLE, ALIGNED, CONTIGUOUS, STRIDED, FROM_REVERSED, PAIRS, PAIRS_FROM_REVERSED };
 
 /// Runs the stages of tile bits `low` to `high` on tiles of 2^13 elements. A tile's lowest `low`
 /// bits are those of the row; its other bits sit `gap` places higher in the row. Between stages a
 /// word is in [0, 2p).
 template <class F, u32 TILES> struct NttPass {
-    static constexpr u32 THREADS = 256, BLOCKS = TILES <= CONTIGUOUS ? 3 : 4, HELD = 32, LOG_TILE = 13;
-    static constexpr bool IS_LAST = TILES <= CONTIGUOUS;
-    /// An aligned pass has at least this many stages, whose twiddles can then be loaded early.
-    static constexpr u32 SURE_STAGES = TILES == ALIGNED ? 9 : 0;
+    static constexpr bool IS_LAST = TILES <= CONTIGUOUS, IN_PAIRS = TILES >= PAIRS;
+    static constexpr u32 THREADS = 256, BLOCKS = IN_PAIRS ? 2 : IS_LAST ? 3 : 4, HELD = 32, LOG_TILE = 13;
+    /// A thread loads this many elements.
+    static constexpr u32 LOADED = HELD << IN_PAIRS;
+    /// These stages run whatever `low` and `high` say, so their twiddles can be loaded early.
+    static constexpr u32 SURE_STAGES = TILES == WHOLE || IN_PAIRS ? LOG_TILE : TILES == ALIGNED ? 9 : 0;
     /// Coefficients, repeated to fill a column. If empty, `columns` are read in the same way.
     Span<const F> source;
     Span<F> columns;
@@ -41,32 +44,24 @@ template <class F, u32 TILES> struct NttPass {
     u32 rows, width, low, high, gap;
     /// Where the columns start in their codewords.
     u32 first_row;
-    /// If 1, the source has one more stage above the tile's, which runs as it is loaded.
-    u32 extra;
 
     DEVICE void run() const {
         SHARED Vector<F, padded(THREADS * HELD)> tile;
         auto [column, upper, lower] = place();
         u32 thread = thread_in_block();
         u32 row = (upper << (LOG_TILE + gap)) + (lower << low) + (thread >> low << (low + gap)) + (thread & ((1 << low) - 1));
-        u64 step = IS_LAST ? THREADS : THREADS << gap, first = u64(column) * rows + row;
+        u64 first = u64(column) * rows + row;
         upper += first_row >> (LOG_TILE + gap);
 
-        F held[HELD];
+        F held[LOADED];
         Span<const F> all = source.size ? source : Span<const F>{columns.data, columns.size};
-        load(held, all.from(column * source_column_stride), row, step, upper);
-
-        stages<8, 5>(held, upper);
-        if (IS_LAST || low < 8) regroup<8, 3>(held, tile), stages<3, 5>(held, upper);
-        if constexpr (IS_LAST) {
-            regroup<3, 0>(held, tile), stages<0, 3>(held, upper);
-            store_runs(held, tile, columns.from(first - thread), row - thread);
-        } else {
-            // With only three adjacent bits, window 3 stores runs as long as window 8 does.
-            if (low == 3) first += u64(thread / 8) * (8 * HELD - 8) << gap, step = 8 << gap;
-            else if (low < 8) regroup<3, 8>(held, tile);
-            UNROLL for (u64 i = 0, at = first; i < HELD; i++, at += step) columns.set(at, held[i]);
+        load(held, all.from(column * source_column_stride), row);
+        if constexpr (IN_PAIRS) {
+            Constant twiddle = twiddles[upper / 2];
+            UNROLL for (u32 i = 0; i < HELD; i++) butterfly(held[i], held[HELD + i], twiddle);
         }
+        transform(held, tile, upper, first, row);
+        if constexpr (IN_PAIRS) sync_block(), transform(held + HELD, tile, upper + 1, first + HELD * step(), row);
     }
 
   private:
@@ -75,63 +70,65 @@ template <class F, u32 TILES> struct NttPass {
         u32 column, upper, lower;
     };
 
-    /// Neighbouring blocks share what they read: the source, or in the last pass the twiddles. That
-    /// pass goes backwards by groups of columns, and so starts on what is still in the cache.
+    /// Neighbouring blocks share what they read: the source, or in the last pass twiddles that are too
+    /// many for the cache. That pass goes backwards, and so starts on what is still in the cache.
     DEVICE Place place() const {
         u32 block = block_in_grid(), tiles = blocks_in_grid() / width, uppers = tiles >> gap, index = block % tiles;
         if constexpr (IS_LAST) {
-            constexpr u32 GROUP = 64;
-            u32 first = block / tiles / GROUP * GROUP, size = least(GROUP, width - first), within = block - first * tiles;
+            u32 log_group = rows > 1 << 21 ? 6 : 0, first = block / tiles >> log_group << log_group;
+            u32 size = least(1u << log_group, width - first), within = block - first * tiles;
             return {width - 1 - first - within % size, within / size, 0};
         }
-        if (source.size) return {block / tiles, index & (uppers - 1), index / uppers};
+        if (source.size) return {block / tiles, (index & (uppers - 1)) << IN_PAIRS, index / uppers};
         return {block / tiles, index >> gap, index & ((1 << gap) - 1)};
     }
 
-    /// A thread of a strided pass holds the coefficients that differ in their top five bits, or the
-    /// five below an extra stage's.
-    DEVICE void load(F (&held)[HELD], Span<const F> message, u32 row, u64 step, u32 upper) const {
-        u32 first = row & ((source_rows >> extra) - 1);
-        if constexpr (TILES == ALIGNED) {
+    /// The rows between the elements that a thread loads.
+    DEVICE u64 step() const { return IS_LAST ? THREADS : THREADS << gap; }
+
+    /// A thread of a strided pass loads the coefficients that differ in their top five or six bits.
+    DEVICE void load(F *held, Span<const F> message, u32 row) const {
+        u32 first = row & (source_rows - 1);
+        if constexpr (TILES <= ALIGNED) {
             UNROLL for (u32 i = 0; i < HELD; i++) held[i] = message.from(row)[i * THREADS];
         } else if constexpr (TILES == CONTIGUOUS) {
             UNROLL for (u32 i = 0; i < HELD; i++)
                 held[i] = message[u64((row + i * THREADS) & (source_rows - 1)) * source_row_stride];
-        } else if constexpr (TILES == STRIDED) {
-            u64 at = u64(first) * source_row_stride, apart = step * source_row_stride;
-            UNROLL for (u32 i = 0; i < HELD; i++, at += apart) held[i] = message[at];
-            if (!extra) return;
-            Constant twiddle = signed_twiddle(upper);
-            UNROLL for (u32 i = 0; i < HELD; i++, at += apart) held[i] = {held[i].word + (message[at] * twiddle).word};
+        } else if constexpr (TILES == STRIDED || TILES == PAIRS) {
+            u64 at = u64(first) * source_row_stride, apart = step() * source_row_stride;
+            UNROLL for (u32 i = 0; i < LOADED; i++, at += apart) held[i] = {load_with_neighbours(message.at(at).word)};
         } else {
-            load_reversed(held, message, first, upper);
-        }
-    }
-
-    DEVICE void load_reversed(F (&held)[HELD], Span<const F> message, u32 first, u32 upper) const {
-        Span<const F> run = message.from(reverse_bits(first, 31 - leading_zeros(source_rows)));
-        Vector<F, HELD> values;
-        if (extra) {
-            Constant twiddle = (F::one() * factors.top[HELD] * signed_twiddle(upper)).as_constant();
-            UNROLL for (u32 i = 0; i < HELD; i += 2) {
-                Vector<F, 4> four = run.template load<4>(2 * i);
-                values[i] = {four[0].word + (four[1] * twiddle).word};
-                values[i + 1] = {four[2].word + (four[3] * twiddle).word};
+            auto values = message.template load<LOADED>(reverse_bits(first, 31 - leading_zeros(source_rows)));
+            Constant own = factors.at(first).as_constant();
+            UNROLL for (u32 i = 0; i < LOADED; i++) {
+                u32 top = i << !IN_PAIRS, reversed = 0;
+                UNROLL for (u32 bit = 0; bit < 6; bit++) reversed |= (top >> bit & 1) << (5 - bit);
+                held[i] = {F::times_below_2p(F::times_below_2p(values[reversed].word, own), factors.top[top])};
             }
-        } else {
-            values = run.template load<HELD>(0);
-        }
-        Constant own = factors.at(first).as_constant();
-        UNROLL for (u32 i = 0; i < HELD; i++) {
-            u32 reversed = (i & 1) << 4 | (i & 2) << 2 | (i & 4) | (i & 8) >> 2 | i >> 4;
-            held[i] = {F::times_below_2p(F::times_below_2p(values[reversed].word, own), factors.top[2 * i >> extra])};
         }
     }
 
-    /// What x^n is in block `upper` of n rows.
-    DEVICE Constant signed_twiddle(u32 upper) const {
-        Constant twiddle = twiddles[upper / 2];
-        return upper % 2 ? Constant{F::P - twiddle.value, ~twiddle.quotient} : twiddle;
+    /// Runs the stages of the tile that is part of block `upper`, and stores it. The thread's first
+    /// element is at `first` of the columns, in this `row`.
+    template <class Tile> DEVICE void transform(F *held, Tile &tile, u32 upper, u64 first, u32 row) const {
+        u32 thread = thread_in_block();
+        stages<8, 5>(held, upper);
+        if (IS_LAST || IN_PAIRS || low < 8) regroup<8, 3>(held, tile), stages<3, 5>(held, upper);
+        if constexpr (IS_LAST) {
+            regroup<3, 0>(held, tile), stages<0, 3>(held, upper);
+            store_runs(held, tile, columns.from(first - thread), row - thread);
+        } else {
+            // With only three adjacent bits, window 3 stores runs as long as window 8 does.
+            u64 apart = step();
+            if (IN_PAIRS || low == 3) first += u64(thread / 8) * (8 * HELD - 8) << gap, apart = 8 << gap;
+            else if (low < 8) regroup<3, 8>(held, tile);
+            UNROLL for (u64 i = 0, at = first; i < HELD; i++, at += apart) columns.set(at, held[i]);
+        }
+    }
+
+    static DEVICE void butterfly(F &even, F &odd, Constant twiddle) {
+        u32 a = F::below_p(even.word), b = (odd * twiddle).word;
+        even = {a + b}, odd = {a - b + F::P};
     }
 
     /// In window 8 or 3 a thread holds the elements that differ in those five bits of the tile. In
@@ -143,7 +140,7 @@ template <class F, u32 TILES> struct NttPass {
     }
 
     /// Runs the stages of the window's lowest COUNT bits.
-    template <u32 WINDOW, u32 COUNT> DEVICE void stages(F (&held)[HELD], u32 upper) const {
+    template <u32 WINDOW, u32 COUNT> DEVICE void stages(F *held, u32 upper) const {
         constexpr u32 BIT = COUNT - 1, HALF = 1 << BIT, SHIFT = WINDOW + COUNT;
         constexpr bool ALONE = COUNT == (WINDOW ? 5 : 3);
         if (SHIFT <= SURE_STAGES || (low < SHIFT && SHIFT <= high)) {
@@ -153,8 +150,7 @@ template <class F, u32 TILES> struct NttPass {
                 u32 i = 2 * pair - pair % HALF, at = offset<WINDOW>(i) >> SHIFT;
                 if (ALONE && pair % HALF == 0) two[0] = own[at];
                 if (!ALONE && pair % (2 * HALF) == 0) two = own.template load<2>(at);
-                u32 a = F::below_p(held[i].word), b = (held[i + HALF] * two[ALONE ? 0 : at % 2]).word;
-                held[i] = {a + b}, held[i + HALF] = {a - b + F::P};
+                butterfly(held[i], held[i + HALF], two[ALONE ? 0 : at % 2]);
             }
         }
         if constexpr (BIT > 0) stages<WINDOW, BIT>(held, upper);
@@ -164,7 +160,7 @@ template <class F, u32 TILES> struct NttPass {
     static DEVICE constexpr u32 padded(u32 i) { return i + i / 32 * 4 + i / 256 * 8; }
 
     /// Each thread writes only the places that it last read, so one barrier is enough.
-    template <u32 FROM, u32 TO, class Tile> static DEVICE void regroup(F (&held)[HELD], Tile &tile) {
+    template <u32 FROM, u32 TO, class Tile> static DEVICE void regroup(F *held, Tile &tile) {
         UNROLL for (u32 i = 0; i < HELD; i++) tile[padded(base<FROM>()) + padded(offset<FROM>(i))] = held[i];
         sync_block();
         UNROLL for (u32 i = 0; i < HELD; i++) held[i] = tile[padded(base<TO>()) + padded(offset<TO>(i))];
@@ -172,7 +168,7 @@ template <class F, u32 TILES> struct NttPass {
 
     /// From window 0 to the part of a column whose first row this is. A warp passes its runs through
     /// the places that it last read, so that each store fills whole sectors.
-    template <class Tile> DEVICE void store_runs(F (&held)[HELD], Tile &tile, Span<F> part, u32 row) const {
+    template <class Tile> DEVICE void store_runs(F *held, Tile &tile, Span<F> part, u32 row) const {
         UNROLL for (u32 i = 0; i < HELD; i++) tile[padded(base<0>()) + padded(offset<0>(i))] = {F::below_p(held[i].word)};
         sync_warp();
         u32 own = 8 * WARP * warp_in_block() + 4 * lane();
@@ -180,7 +176,7 @@ template <class F, u32 TILES> struct NttPass {
             u32 at = offset<0>(i - i % 8) + i % 8 * WARP;
             const F &first = tile[padded(own) + padded(at)];
             // As two words of 64 bits, or else nvcc stores the four one by one.
-            if constexpr (TILES == ALIGNED)
+            if constexpr (TILES <= ALIGNED)
                 reinterpret_cast<Vector<u64, 2> &>(part.at(own + at)) = reinterpret_cast<const Vector<u64, 2> &>(first);
             else UNROLL for (u32 j = 0; j < 4; j++) if (row + own + at + j < rows) part.set(own + at + j, (&first)[j]);
         }

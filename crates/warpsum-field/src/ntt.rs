@@ -32,7 +32,6 @@ kernel! {
         high: u32,
         gap: u32,
         first_row: u32,
-        extra: u32,
     }
 }
 
@@ -48,10 +47,13 @@ const LEAST_LAST_STAGES: usize = 9;
 
 /// CUDA's `Tiles`.
 enum Tiles {
+    Whole,
     Aligned,
     Contiguous,
     Strided,
-    StridedFromReversed,
+    FromReversed,
+    Pairs,
+    PairsFromReversed,
 }
 
 /// The coefficients of polynomials that have one length, a power of two.
@@ -230,12 +232,17 @@ impl<F: DeviceField> Ntt<F> {
             } else {
                 (in_place, None)
             };
-            let (tiles, low) = match bits.start {
-                0 if number > 0 && is_aligned => (Tiles::Aligned, 0),
-                0 => (Tiles::Contiguous, 0),
-                _ if factors.is_none() => (Tiles::Strided, LOG_TILE - bits.len()),
-                _ => (Tiles::StridedFromReversed, LOG_TILE - bits.len()),
+            let in_pairs = number == 0 && bits.end < log_len;
+            let tiles = match (bits.start, in_pairs, factors.is_some()) {
+                (0, ..) if number == 0 || !is_aligned => Tiles::Contiguous,
+                (0, ..) if bits.len() == LOG_TILE => Tiles::Whole,
+                (0, ..) => Tiles::Aligned,
+                (_, false, false) => Tiles::Strided,
+                (_, false, true) => Tiles::FromReversed,
+                (_, true, false) => Tiles::Pairs,
+                (_, true, true) => Tiles::PairsFromReversed,
             };
+            let low = if bits.start == 0 { 0 } else { LOG_TILE - bits.len() };
             let pass = NttPass {
                 source: source.values,
                 columns: codewords.reborrow(),
@@ -250,9 +257,9 @@ impl<F: DeviceField> Ntt<F> {
                 high: (low + bits.len()) as u32,
                 gap: (bits.start - low) as u32,
                 first_row: rows.start as u32,
-                extra: u32::from(number == 0 && bits.end < log_len),
             };
-            let grid = Grid::Blocks(width << log_rows.saturating_sub(LOG_TILE));
+            let grid =
+                Grid::Blocks(width << log_rows.saturating_sub(LOG_TILE + usize::from(in_pairs)));
             stream.launch_variant(&pass, tiles as usize, grid)?;
         }
         Ok(())
@@ -274,7 +281,7 @@ fn twiddles<F: DeviceField>(
 }
 
 /// The bits of the row that each pass transforms, from the top: as few passes as the tile allows.
-/// Where that saves one, the top bit is left for the first pass to do as it loads.
+/// Where that saves one, the top bit is left for the first pass to do between pairs of tiles.
 fn passes(log_len: usize, reverses: bool) -> Vec<Range<usize>> {
     let (fewest, most) = STRIDED_STAGES.into_inner();
     let end = log_len - usize::from(log_len == LOG_TILE + most + 1);

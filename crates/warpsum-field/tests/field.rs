@@ -39,7 +39,7 @@ fn codewords_equal_plonky3s_for_every_plan_of_passes<F: DeviceField>() -> Result
     let (stream, mut inputs) = (Stream::global()?, Inputs::new(1));
     let ntt = Ntt::<F>::new(&stream, F::TWO_ADICITY.min(25))?;
     let small = (0..=18).map(|log_len| (log_len, log_len % 4, 3));
-    let large = [(14, 1, 70), (21, 1, 1), (23, 0, 1), (24, 0, 1), (24, 1, 1), (25, 0, 1)];
+    let large = [(14, 1, 70), (21, 1, 3), (23, 0, 1), (24, 0, 1), (24, 1, 1), (25, 0, 1)];
     let possible = |&(log_len, log_blowup, _): &_| log_len + log_blowup <= F::TWO_ADICITY;
     for (log_len, log_blowup, width) in small.chain(large).filter(possible) {
         let messages = inputs.elements::<F>(width << log_len);
