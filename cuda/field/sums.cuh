@@ -13,9 +13,9 @@ template <class F> DEVICE u64 warp_total(Ext<F> value) {
     return total;
 }
 
-/// Adds every lane's `value` to one sum. The whole warp must call.
+/// Adds every lane's `value` to one sum, which has room for 2^32 calls. The whole warp must call.
 template <class F> DEVICE void warp_add(Span<u64> sums, u64 index, Ext<F> value) {
-    u64 total = warp_total(value);
+    u64 total = F::of_small_word_sum(warp_total(value)).word;
     if (lane() < 4) atomic_add(sums.at(4 * index + lane()), total);
 }
 

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 
 use crate::{cargo, root, run};
 
-const PROJECTS: [&str; 3] = ["cnf", "plonky3", "sp1"];
+pub const PROJECTS: [&str; 3] = ["cnf", "plonky3", "sp1"];
 
 fn cargo_in(project: &str, task: &str) -> Command {
     let mut command = cargo();
@@ -20,8 +20,6 @@ fn cargo_in(project: &str, task: &str) -> Command {
 
 /// With `bench`, runs the projects' benchmarks on this machine's GPU in place of their tests.
 pub fn check(projects: &[String], bench: bool) -> Result<()> {
-    let unknown = projects.iter().find(|name| !PROJECTS.contains(&name.as_str()));
-    ensure!(unknown.is_none(), "the projects are {}", PROJECTS.join(", "));
     let is_wanted = |project: &&str| projects.is_empty() || projects.iter().any(|p| p == project);
     for project in PROJECTS.into_iter().filter(is_wanted) {
         if bench { benchmark(project) } else { test(project) }?;

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, path::Path, process::Command};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use warpsum_build::{Architecture, LIBRARIES, architectures, compile_for_gpus};
 
 use crate::{root, run};
@@ -17,9 +17,6 @@ struct Usage {
 }
 
 pub fn report(chosen: &[String]) -> Result<()> {
-    for library in chosen {
-        ensure!(LIBRARIES.contains(&library.as_str()), "{library} is none of {LIBRARIES:?}");
-    }
     let folder = root().join("target/kernels");
     fs::create_dir_all(&folder)?;
     println!(

@@ -31,6 +31,7 @@ enum Task {
     /// Compile the kernels with nvcc; print registers, spills and instruction counts
     Kernels {
         /// Folders of cuda/ [default: all]
+        #[arg(value_parser = warpsum_build::LIBRARIES)]
         libraries: Vec<String>,
     },
     /// Put the GPU tests and benchmarks in bundle/, for a GPU machine with no Rust
@@ -57,7 +58,8 @@ enum Task {
     },
     /// Test the downstream projects in ci/interop, which use single crates beside SP1 and Plonky3
     Interop {
-        /// cnf, plonky3 or sp1 [default: all]
+        /// Folders of ci/interop [default: all]
+        #[arg(value_parser = interop::PROJECTS)]
         projects: Vec<String>,
         /// Time them on this machine's GPU instead; SP1's GPU prover needs CMake and NVTX's headers
         #[arg(long)]

@@ -4,11 +4,12 @@
 use std::{
     env, fmt, fs,
     io::{self, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Once,
 };
 
 use sha2::{Digest, Sha256};
+use warpsum_files::{Error as FileError, Staged};
 
 /// Starts every entry. The last byte is the format's version.
 const MAGIC: &[u8] = b"warpsum-cache\0\x01";
@@ -88,14 +89,13 @@ impl Cache {
     }
 
     /// Adds or replaces the entry for `key`.
-    pub fn write(&self, key: CacheKey, entry: &[u8]) -> io::Result<()> {
-        let folder =
-            self.folder.as_ref().ok_or_else(|| io::Error::other("there is no home folder"))?;
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&[MAGIC, &key.checksum(entry), entry].concat())?;
-        file.persist(folder.join(key.to_string()))?;
-        Ok(())
+    pub fn write(&self, key: CacheKey, entry: &[u8]) -> Result<(), FileError> {
+        let unwritable = |path: &Path, cause| FileError::Write { path: path.to_owned(), cause };
+        let homeless = || unwritable("~".as_ref(), io::Error::other("there is no home folder"));
+        let folder = self.folder.as_ref().ok_or_else(homeless)?;
+        fs::create_dir_all(folder).map_err(|cause| unwritable(folder, cause))?;
+        let bytes = [MAGIC, &key.checksum(entry), entry].concat();
+        Staged::unsynced(&folder.join(key.to_string()), |file| file.write_all(&bytes))?.publish()
     }
 }
 

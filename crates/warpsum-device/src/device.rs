@@ -1,11 +1,13 @@
 use std::{
     fmt,
-    sync::{Arc, Mutex, atomic::Ordering::Relaxed},
+    sync::{Arc, atomic::Ordering::Relaxed},
 };
+
+use parking_lot::Mutex;
 
 use crate::{
     Compilation, CompileJob, DeviceChoice, Error, MemoryUsage, Result, Stream, backend::Backend,
-    host::Host, lock, memory::Account, rehearsal::Rehearsal,
+    host::Host, memory::Account, rehearsal::Rehearsal,
 };
 
 /// A GPU or the host, with a memory pool of its own. Clones share the pool.
@@ -152,12 +154,12 @@ impl Device {
 
     /// When generated kernels are compiled. At first, what `WARPSUM_COMPILE` says.
     pub fn compilation(&self) -> Compilation {
-        *lock(&self.0.compilation)
+        *self.0.compilation.lock()
     }
 
     /// Changes when generated kernels are compiled.
     pub fn set_compilation(&self, compilation: Compilation) {
-        *lock(&self.0.compilation) = compilation;
+        *self.0.compilation.lock() = compilation;
     }
 
     /// What compiles generated kernels for this device.

@@ -99,6 +99,15 @@ pub enum Error {
     Shape(String),
 }
 
+impl Error {
+    /// If memory ran out: the most that the device's buffers could have held. That is less than the
+    /// budget if the driver ran out first.
+    pub fn room(&self) -> Option<usize> {
+        let &Self::OutOfMemory { requested, in_use, limit } = self else { return None };
+        Some(if in_use.saturating_add(requested) > limit { limit } else { in_use })
+    }
+}
+
 /// Returns [`Error::Shape`] with the formatted message unless the condition holds.
 #[macro_export]
 macro_rules! ensure_shape {

@@ -1,11 +1,10 @@
 //! Where each live buffer belongs, so that a bare span can be traced to its stream.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
-use crate::{Error, Result, Stream, backend::Address, lock};
+use parking_lot::Mutex;
+
+use crate::{Error, Result, Stream, backend::Address};
 
 /// CUDA gives the host and every GPU one address space. Borrowed buffers may start at one address.
 static HOMES: Mutex<BTreeMap<(Address, usize), Arc<Home>>> = Mutex::new(BTreeMap::new());
@@ -22,14 +21,14 @@ impl Home {
     pub(crate) fn open(stream: &Stream, address: Address, bytes: usize) -> Arc<Self> {
         let home =
             Arc::new(Self { address, bytes, stream: stream.clone(), readers: Mutex::default() });
-        lock(&HOMES).insert(home.key(), home.clone());
+        HOMES.lock().insert(home.key(), home.clone());
         home
     }
 
     /// The home of these bytes, unless there are none.
     pub(crate) fn of(address: Address, bytes: usize) -> Option<Arc<Self>> {
         let holds = |home: &&Arc<Self>| address + bytes as u64 <= home.address + home.bytes as u64;
-        let homes = (bytes > 0).then(|| lock(&HOMES))?;
+        let homes = (bytes > 0).then(|| HOMES.lock())?;
         homes.range(..=(address, usize::MAX)).rev().map(|(_, home)| home).find(holds).cloned()
     }
 
@@ -38,7 +37,7 @@ impl Home {
             return Ok(());
         }
         self.check_device(reader)?;
-        let mut readers = lock(&self.readers);
+        let mut readers = self.readers.lock();
         if !readers.contains(reader) {
             readers.push(reader.clone());
         }
@@ -57,8 +56,8 @@ impl Home {
 
     /// Makes the owner's later work, such as freeing the memory, wait for every reader.
     pub(crate) fn close(&self) {
-        lock(&HOMES).remove(&self.key());
-        for reader in lock(&self.readers).iter() {
+        HOMES.lock().remove(&self.key());
+        for reader in self.readers.lock().iter() {
             // This fails only on a broken device, which the next call on it reports.
             _ = reader.record().and_then(|done| self.stream.wait(&done));
         }

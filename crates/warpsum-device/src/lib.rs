@@ -33,8 +33,6 @@ mod self_test;
 mod stream;
 pub mod testing;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use buffer::{Buffer, Span, SpanMut};
 pub use cache::{Cache, CacheKey, cache_folder};
 pub use choice::DeviceChoice;
@@ -73,9 +71,4 @@ pub fn has_nvidia_driver() -> bool {
     ["/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1"]
         .iter()
         .any(|p| std::path::Path::new(p).exists())
-}
-
-/// No lock here guards a value that a panic could leave half changed.
-fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

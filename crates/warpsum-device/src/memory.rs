@@ -4,12 +4,14 @@ use std::{
     collections::VecDeque,
     fmt,
     sync::{
-        Arc, Mutex, Weak,
+        Arc, Weak,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
 };
 
-use crate::{Device, Error, Result, lock};
+use parking_lot::Mutex;
+
+use crate::{Device, Error, Result};
 
 /// The bytes held by a device's buffers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +73,7 @@ impl Account {
     }
 
     fn give_up_a_spare(&self) -> bool {
-        let oldest = lock(&self.spares).pop_front();
+        let oldest = self.spares.lock().pop_front();
         oldest.map(|spare| spare.upgrade().map(|spare| spare.give_up())).is_some()
     }
 }
@@ -82,7 +84,7 @@ trait GiveUp: Send + Sync {
 
 impl<T: Send> GiveUp for Mutex<Option<T>> {
     fn give_up(&self) {
-        *lock(self) = None;
+        *self.lock() = None;
     }
 }
 
@@ -93,7 +95,7 @@ pub struct Spare<T>(Arc<Mutex<Option<T>>>);
 impl<T: Send + 'static> Spare<T> {
     /// Keeps `value` for as long as `device` has room.
     pub fn new(device: &Device, value: Option<T>) -> Self {
-        let (kept, mut spares) = (Arc::new(Mutex::new(value)), lock(&device.account().spares));
+        let (kept, mut spares) = (Arc::new(Mutex::new(value)), device.account().spares.lock());
         spares.retain(|spare| spare.strong_count() > 0);
         spares.push_back(Arc::downgrade(&kept) as _);
         Self(kept)
@@ -104,17 +106,17 @@ impl<T: Send + 'static> Spare<T> {
     where
         T: Clone,
     {
-        lock(&self.0).clone()
+        self.0.lock().clone()
     }
 
     /// The value, if it is still here.
     pub fn into_inner(self) -> Option<T> {
-        lock(&self.0).take()
+        self.0.lock().take()
     }
 }
 
 impl<T> fmt::Debug for Spare<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if lock(&self.0).is_some() { "a spare value" } else { "a dropped value" })
+        f.write_str(if self.0.lock().is_some() { "a spare value" } else { "a dropped value" })
     }
 }

@@ -1,6 +1,6 @@
 //! Plonky3's DFT interface over [`Ntt`].
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use p3_dft::TwoAdicSubgroupDft;
 use p3_matrix::{
@@ -8,6 +8,7 @@ use p3_matrix::{
     bitrev::{BitReversedMatrixView, BitReversibleMatrix},
     dense::RowMajorMatrix,
 };
+use parking_lot::Mutex;
 use warpsum_device::{Result, Stream};
 
 use crate::{DeviceField, Matrix, Ntt};
@@ -33,7 +34,7 @@ impl<F: DeviceField> Dft<F> {
     }
 
     fn ntt(&self, stream: &Stream, log_size: usize) -> Result<Arc<Ntt<F>>> {
-        let mut kept = self.ntt.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.ntt.lock();
         match &*kept {
             Some(ntt) if ntt.max_log_size() >= log_size => Ok(ntt.clone()),
             _ => Ok(kept.insert(Arc::new(Ntt::new(stream, log_size)?)).clone()),

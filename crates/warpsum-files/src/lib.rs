@@ -10,8 +10,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use bytesize::ByteSize;
 pub use format::{Format, Malformed, decode, encode};
-pub use staged::{Staged, abandon_staged, check_writable, write_whole};
+pub use staged::{Staged, abandon_staged, check_writable, destination, write_whole};
 
 /// The result of reading or writing a file.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -57,11 +58,11 @@ impl Error {
 pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let read = || {
         let (file, mut bytes) = (File::open(path)?, Vec::new());
-        let too_long = || io::Error::other(format!("it is past the limit of {} MiB", limit >> 20));
+        let too_long = || io::Error::other(format!("it is past the limit of {}", ByteSize(limit)));
         let stated = Some(file.metadata()?.len()).filter(|&len| len <= limit);
         bytes.try_reserve_exact(stated.ok_or_else(too_long)? as usize)?;
         // A pipe has no length, so the limit is checked on what was read as well.
-        if file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        if file.take(limit.saturating_add(1)).read_to_end(&mut bytes)? as u64 > limit {
             return Err(too_long());
         }
         Ok(bytes)

@@ -5,13 +5,16 @@ use std::{
     fs::{self, File},
     io::{self, Write},
     mem,
-    path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
+    path::{self, Path, PathBuf},
 };
 
+use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
 use crate::{Error, Result};
+
+/// The files that are still under temporary names.
+static UNFINISHED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 /// Writes a file under a temporary name, then renames it.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -45,13 +48,21 @@ impl Staged {
     /// Gives the file its name.
     pub fn publish(self) -> Result<()> {
         let Self { file, path, .. } = self;
-        file.persist(&path).map(drop).map_err(|failed| Error::Write { path, cause: failed.error })
+        let renamed = file.persist(destination(&path));
+        renamed.map(drop).map_err(|failed| Error::Write { path, cause: failed.error })
     }
 }
 
 /// Checks that [`write_whole`] could write to `path`, so that a long run need not fail at its end.
 pub fn check_writable(path: &Path) -> Result<()> {
     temporary_beside(path).map(drop).map_err(|cause| Error::Write { path: path.to_owned(), cause })
+}
+
+/// The file that writing to `path` makes or replaces, once links are followed.
+pub fn destination(path: &Path) -> PathBuf {
+    let path = path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_real_folder).unwrap_or(path)
 }
 
 fn temporary_beside(path: &Path) -> io::Result<(NamedTempFile, Listed)> {
@@ -61,12 +72,11 @@ fn temporary_beside(path: &Path) -> io::Result<(NamedTempFile, Listed)> {
     {
         return Err(io::Error::other("it is not a plain file"));
     }
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-    let mut unfinished = unfinished();
+    let (folder, mut unfinished) = (destination(path).with_file_name(""), UNFINISHED.lock());
     // `tempfile`'s own files are private to their owner; a proof gets the usual permissions.
     let file = tempfile::Builder::new()
         .prefix(".warpsum")
-        .make_in(folder.unwrap_or(Path::new(".")), |path| File::create_new(path))?;
+        .make_in(folder, |path| File::create_new(path))?;
     unfinished.insert(file.path().to_owned());
     let listed = Listed(file.path().to_owned());
     Ok((file, listed))
@@ -75,14 +85,9 @@ fn temporary_beside(path: &Path) -> io::Result<(NamedTempFile, Listed)> {
 /// Removes every file that is still under a temporary name, for a process that is about to exit
 /// without running destructors. Any thread that then stages a file waits for ever.
 pub fn abandon_staged() {
-    let unfinished = unfinished();
+    let unfinished = UNFINISHED.lock();
     unfinished.iter().for_each(|path| _ = fs::remove_file(path));
     mem::forget(unfinished);
-}
-
-fn unfinished() -> MutexGuard<'static, BTreeSet<PathBuf>> {
-    static UNFINISHED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
-    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[derive(Debug)]
@@ -90,6 +95,6 @@ struct Listed(PathBuf);
 
 impl Drop for Listed {
     fn drop(&mut self) {
-        unfinished().remove(&self.0);
+        UNFINISHED.lock().remove(&self.0);
     }
 }

@@ -1,6 +1,6 @@
 //! Limits, whole writes and headers.
 
-use std::{fs, io};
+use std::{fs, io, os::unix::fs::symlink};
 
 use warpsum_files::{Format, Staged, read, read_text, write_whole};
 
@@ -19,12 +19,24 @@ fn a_failed_write_leaves_the_old_file_and_nothing_else() -> Outcome {
 }
 
 #[test]
+fn a_write_goes_through_a_link_and_leaves_it_a_link() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let [link, target] = ["link", "target"].map(|name| folder.path().join(name));
+    write_whole(&target, b"old")?;
+    symlink("target", &link)?;
+    write_whole(&link, b"new")?;
+    assert_eq!((link.is_symlink(), fs::read(target)?), (true, b"new".to_vec()));
+    Ok(())
+}
+
+#[test]
 fn a_file_or_an_endless_device_past_the_limit_is_refused() -> Outcome {
     let file = tempfile::NamedTempFile::new()?;
     file.as_file().set_len((1 << 20) + 1)?;
     for path in [file.path(), "/dev/zero".as_ref()] {
-        assert!(read(path, 1 << 20).unwrap_err().to_string().contains("limit of 1 MiB"));
+        assert!(read(path, 1 << 20).unwrap_err().to_string().contains("limit of 1.0 MiB"));
     }
+    assert_eq!(read(file.path(), u64::MAX)?.len(), (1 << 20) + 1);
     Ok(())
 }
 

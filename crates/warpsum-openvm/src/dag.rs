@@ -24,7 +24,7 @@ pub fn dag(key: &Key) -> Result<Dag<F>, Error> {
     let widths =
         [width.common_main].into_iter().chain(width.preprocessed).chain(width.cached_mains.clone());
     let interactions = symbolic.interactions.iter().map(|interaction| Interaction {
-        bus: interaction.bus_index.into(),
+        bus: interaction.bus_index,
         count: interaction.count,
         message: interaction.message.clone(),
     });

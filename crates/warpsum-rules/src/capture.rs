@@ -9,7 +9,7 @@ use p3_air::{
 use p3_field::Field;
 use p3_matrix::{Matrix, dense::RowMajorMatrix};
 
-use crate::{Column, Dag, Error, Node, NodeId, Selector};
+use crate::{Column, Dag, Error, Node, NodeId, Selector, numbering::Numbering};
 
 impl<F: Field> Dag<F> {
     /// The constraints of `air` in its own order, and then one for each of its public boundary cells.
@@ -88,8 +88,7 @@ type Shared<F> = Arc<SymbolicExpression<F>>;
 
 struct Capture<F> {
     first_periodic: usize,
-    nodes: Vec<Node<F>>,
-    numbers: HashMap<Node<F>, NodeId>,
+    nodes: Numbering<Node<F>>,
     by_address: HashMap<*const SymbolicExpression<F>, NodeId>,
     /// Each after its operands. Holding them keeps their addresses apart.
     seen: Vec<Shared<F>>,
@@ -97,15 +96,16 @@ struct Capture<F> {
 
 impl<F: Field> Capture<F> {
     fn new(first_periodic: usize) -> Self {
-        let (numbers, by_address) = Default::default();
-        Self { first_periodic, nodes: Vec::new(), numbers, by_address, seen: Vec::new() }
+        Self {
+            first_periodic,
+            nodes: Numbering::new(),
+            by_address: HashMap::new(),
+            seen: Vec::new(),
+        }
     }
 
     fn number(&mut self, node: Node<F>) -> NodeId {
-        *self.numbers.entry(node).or_insert_with(|| {
-            self.nodes.push(node);
-            self.nodes.len() - 1
-        })
+        self.nodes.number(node) as NodeId
     }
 
     fn add(&mut self, root: Shared<F>) -> NodeId {
@@ -156,6 +156,6 @@ impl<F: Field> Capture<F> {
     fn finish(self) -> Vec<Node<F>> {
         // With each dropped before its operands, a deep expression does not recurse.
         self.seen.into_iter().rev().for_each(drop);
-        self.nodes
+        self.nodes.values
     }
 }

@@ -91,7 +91,7 @@ impl<F> Node<F> {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Interaction {
     /// Messages on different buses never meet.
-    pub bus: u32,
+    pub bus: u16,
     /// The multiplicity.
     pub count: NodeId,
     /// The fields of the message.
@@ -121,6 +121,9 @@ pub enum Error {
     /// There are more than [`MAX_NODES`].
     #[error("a DAG of {0} nodes is past the limit of {MAX_NODES}")]
     TooLarge(usize),
+    /// The widths add up to more than [`MAX_NODES`].
+    #[error("a trace of {0} columns is past the limit of {MAX_NODES}")]
+    TooWide(usize),
     /// An operand does not come before its node.
     #[error(
         "node {node} uses node {operand}, which does not come before it: a cycle, or not sorted"
@@ -179,11 +182,19 @@ pub enum Error {
 }
 
 impl<F: Field> Dag<F> {
+    /// The width of all parts together.
+    pub fn columns(&self) -> usize {
+        self.widths.iter().fold(0, |sum, &width| sum.saturating_add(width))
+    }
+
     /// Checks that every reference points at something, and that there is no cycle.
     pub fn validate(&self) -> Result<(), Error> {
         let count = self.nodes.len();
         if count > MAX_NODES {
             return Err(Error::TooLarge(count));
+        }
+        if self.columns() > MAX_NODES {
+            return Err(Error::TooWide(self.columns()));
         }
         for (node, value) in self.nodes.iter().enumerate() {
             let missing =

@@ -22,6 +22,7 @@ mod dag;
 mod listing;
 mod lowering;
 mod monomials;
+mod numbering;
 mod program;
 mod rule;
 mod shapes;

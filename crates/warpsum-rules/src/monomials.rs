@@ -130,6 +130,8 @@ fn expand_nodes<F: Field>(program: &Program<F>) -> Option<Vec<Polynomial<F>>> {
             (Node::Add(a, b), _) => add_times(a, &[], F::ONE).and(add_times(b, &[], F::ONE))?,
             (Node::Sub(a, b), _) => add_times(a, &[], F::ONE).and(add_times(b, &[], F::NEG_ONE))?,
             (Node::Neg(a), _) => add_times(a, &[], F::NEG_ONE)?,
+            // This would walk all of the other factor, and charge nothing for it.
+            (Node::Mul(a, _), _) if polynomials[a].is_empty() => {}
             (Node::Mul(a, b), _) => polynomials[b]
                 .iter()
                 .try_for_each(|(factors, &scale)| add_times(a, factors, scale))?,

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    hash::Hash,
     ops::Range,
 };
 
@@ -11,7 +10,11 @@ use p3_field::{Field, PrimeCharacteristicRing};
 use crate::{
     Dag, Error, Input, Node, NodeId, Operand, Rules, Scalar, Schedule, Sink,
     lowering::{Graph, Lowering},
+    numbering::Numbering,
 };
+
+/// Each class repeats the work that it shares with others, so terms of higher degrees share one.
+const MAX_EXACT_DEGREE: usize = 16;
 
 /// Which of a zerocheck's three sums an expression belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,7 +33,7 @@ pub enum Channel {
 pub struct Class {
     /// The sum that these terms belong to.
     pub channel: Channel,
-    /// Their degree in the inputs; constants count as linear.
+    /// Their degree in the inputs; constants count as linear. Past 16 it is the program's highest.
     pub degree: usize,
     /// Their weights' indices.
     pub terms: Range<usize>,
@@ -55,25 +58,6 @@ pub struct Program<F> {
     fractions: Rules,
 }
 
-/// Numbers distinct values in the order that they first appear.
-struct Numbering<T> {
-    values: Vec<T>,
-    numbers: HashMap<T, u32>,
-}
-
-impl<T: Copy + Eq + Hash> Numbering<T> {
-    fn new() -> Self {
-        Self { values: Vec::new(), numbers: HashMap::new() }
-    }
-
-    fn number(&mut self, value: T) -> u32 {
-        *self.numbers.entry(value).or_insert_with(|| {
-            self.values.push(value);
-            self.values.len() as u32 - 1
-        })
-    }
-}
-
 impl<F: Field> Program<F> {
     /// Checks and compiles a DAG, in time and memory linear in its size.
     pub fn compile(dag: &Dag<F>) -> Result<Self, Error> {
@@ -90,19 +74,20 @@ impl<F: Field> Program<F> {
             interaction.message.iter().copied().chain([bus]).collect()
         };
         let messages: Vec<Vec<NodeId>> = dag.interactions.iter().map(with_bus).collect();
-        nodes.extend(buses.values.iter().map(|&bus| Node::Constant(F::from_u32(bus) + F::ONE)));
+        nodes.extend(buses.values.iter().map(|&bus| Node::Constant(F::from_u16(bus) + F::ONE)));
         let degrees = degrees(&nodes);
         let (graph, inputs, scalars) = graph(nodes);
 
         let counts = dag.interactions.iter().map(|i| (Channel::Numerators, i.count));
         let fields = messages.iter().flatten().map(|&node| (Channel::Denominators, node));
         let constraints = dag.constraints.iter().map(|&node| (Channel::Constraints, node));
+        let all = counts.chain(fields).chain(constraints);
+        let highest = all.clone().map(|(_, node)| degrees[node]).max().unwrap_or(0);
         let mut members: BTreeMap<_, Numbering<NodeId>> = BTreeMap::new();
-        for (channel, node) in counts.chain(fields).chain(constraints) {
-            members
-                .entry((channel, degrees[node].max(1)))
-                .or_insert_with(Numbering::new)
-                .number(node);
+        for (channel, node) in all {
+            let degree =
+                if degrees[node] > MAX_EXACT_DEGREE { highest } else { degrees[node].max(1) };
+            members.entry((channel, degree)).or_insert_with(Numbering::new).number(node);
         }
 
         let (mut sums, mut classes) = (Lowering::new(&graph, schedule), Vec::new());
@@ -195,7 +180,8 @@ impl<F: Field> Program<F> {
     }
 
     /// The weight of each term, with which the channels of [`sums`](Self::sums) add up to
-    /// Σ wₖ·countₖ, Σ wₖ·denominatorₖ and Σ λⱼ·constraintⱼ.
+    /// Σ wₖ·countₖ, Σ wₖ·denominatorₖ and Σ λⱼ·constraintⱼ. Where a slice is short, the rest
+    /// of it counts as zero.
     pub fn term_weights<E: PrimeCharacteristicRing + Copy>(
         &self,
         constraint_weights: &[E],

@@ -38,7 +38,8 @@ fn random_dag(rng: &mut Rng, most_nodes: usize) -> Dag<F> {
         (0..rng.random_range(0..=most)).map(|_| rng.random_range(0..size)).collect()
     };
     let constraints = some_nodes(200);
-    let interaction = |count: usize| Interaction { bus: count as u32 % 3, count, message: vec![] };
+    let interaction =
+        |count: usize| Interaction { bus: (count % 3) as u16, count, message: vec![] };
     let mut interactions: Vec<_> = some_nodes(20).into_iter().map(interaction).collect();
     interactions.iter_mut().for_each(|interaction| interaction.message = some_nodes(6));
     Dag { widths: vec![9, 9], public_values: 2, challenges: 1, nodes, constraints, interactions }
@@ -132,7 +133,7 @@ fn check_schedule(dag: &Dag<F>, schedule: Schedule, rng: &mut Rng) -> Program<F>
 
     let fraction = |(index, interaction): (u32, &Interaction)| {
         let fields = interaction.message.iter().map(|&node| row.nodes[node]);
-        let denominator = dot(&betas, fields.chain([F::from_u32(interaction.bus + 1)]));
+        let denominator = dot(&betas, fields.chain([F::from_u16(interaction.bus + 1)]));
         (index, row.nodes[interaction.count], denominator)
     };
     let fractions: Vec<_> = (0..).zip(&dag.interactions).map(fraction).collect();
@@ -183,6 +184,16 @@ fn a_deep_chain_of_constraints_needs_no_stack_and_few_rules_and_slots() {
     assert_eq!((program.sums().rules.len(), program.sums().slots), (DEPTH - 1, 0));
 }
 
+#[test]
+fn constraints_of_ever_higher_degree_take_rules_in_proportion() {
+    const DEPTH: usize = 100_000;
+    let nodes = [column(0)].into_iter().chain((1..DEPTH).map(|id| Node::Mul(id - 1, 0))).collect();
+    let dag = Dag { widths: vec![1], nodes, constraints: (0..DEPTH).collect(), ..Dag::default() };
+    let program = check_against_the_walk(&dag, &mut Rng::seed_from_u64(3));
+    assert_eq!(program.degree(), DEPTH);
+    assert!(program.sums().rules.len() < 2 * DEPTH);
+}
+
 /// x² = 2x for each of a thousand columns.
 fn many_alike() -> Dag<F> {
     let mut dag = Dag { widths: vec![1000], ..Dag::default() };
@@ -223,6 +234,8 @@ fn a_bad_dag_is_an_error_that_names_the_node() {
     assert!(matches!(error(vec![column(2)], vec![]), Error::NoSuchColumn { node: 0, .. }));
     assert!(matches!(error(vec![Node::Public(0)], vec![]), Error::NoSuchScalar { node: 0, .. }));
     assert_eq!(error(vec![column(0)], vec![1]), Error::NoSuchNode { node: 1, count: 1 });
+    let wide = Dag::<F> { widths: vec![usize::MAX, 1], ..Dag::default() };
+    assert_eq!(wide.validate(), Err(Error::TooWide(usize::MAX)));
     assert_eq!(Rule::decode([7, 0, 0, 0]), None);
 }
 

@@ -23,6 +23,15 @@ pub struct Trace<'a, F> {
     pub public_values: &'a [F],
 }
 
+/// CUDA's `Column::Kind`.
+enum Kind {
+    Current,
+    Next,
+    IsFirst,
+    IsLast,
+    IsTransition,
+}
+
 plain! {
     pub(crate) struct Column<'a, F: DeviceField> {
         cells: Span<'a, F>,
@@ -110,7 +119,7 @@ impl<'a, F: DeviceField> Batch<'a, F> {
         let window = |i: usize| Column {
             cells: cells.slice(4 * i..).slice(..rows),
             last: rows as u32 - 1,
-            kind: 0,
+            kind: Kind::Current as u32,
         };
         Ok(Self {
             stream,
@@ -184,13 +193,13 @@ impl<'a, F: DeviceField> Trace<'a, F> {
             let (cells, kind) = match *input {
                 Input::Column(column) => {
                     let cells = self.parts[column.part].span().slice(column.index * height..);
-                    (cells.slice(..height), u32::from(column.next))
+                    (cells.slice(..height), if column.next { Kind::Next } else { Kind::Current })
                 }
-                Input::Selector(Selector::First) => (Span::EMPTY, 2),
-                Input::Selector(Selector::Last) => (Span::EMPTY, 3),
-                Input::Selector(Selector::Transition) => (Span::EMPTY, 4),
+                Input::Selector(Selector::First) => (Span::EMPTY, Kind::IsFirst),
+                Input::Selector(Selector::Last) => (Span::EMPTY, Kind::IsLast),
+                Input::Selector(Selector::Transition) => (Span::EMPTY, Kind::IsTransition),
             };
-            Column { cells, last: height as u32 - 1, kind }
+            Column { cells, last: height as u32 - 1, kind: kind as u32 }
         })
     }
 }

@@ -2,15 +2,16 @@
 
 use std::{
     slice,
-    sync::{Arc, Mutex, Once, OnceLock, PoisonError},
+    sync::{Arc, Once, OnceLock},
 };
 
+use parking_lot::Mutex;
 use warpsum_device::{Compilation, CompileJob, Error as DeviceError, Library, Stream};
 use warpsum_field::{DeviceField, Ext};
 use warpsum_rules::{Program, Scalar, Source};
 
 use crate::{
-    Result,
+    Error, Result,
     plan::{Plan, Protocol, Task},
 };
 
@@ -107,7 +108,7 @@ impl<F: DeviceField> Evaluator<F> {
         };
         if wanted {
             let (program, protocol) = (Arc::clone(&self.program), self.protocol);
-            let mut job = self.job.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut job = self.job.lock();
             job.get_or_insert_with(|| {
                 device.compile(move || translation_units(&program, protocol))
             });
@@ -120,27 +121,29 @@ impl<F: DeviceField> Evaluator<F> {
         stream: &Stream,
         sample: impl Fn(&[Plan]) -> Result<Vec<Ext<F>>>,
     ) -> Result<&[Plan]> {
-        let (job, mode) = (
-            self.job.lock().unwrap_or_else(PoisonError::into_inner),
-            stream.device().compilation(),
-        );
+        let (mut job, mode) = (self.job.lock(), stream.device().compilation());
         let running =
             job.as_ref().filter(|_| self.generated.get().is_none() && mode != Compilation::Off);
         if let Some(outcome) = running.and_then(|job| job.finish(mode == Compilation::Eager)) {
             let checked = outcome
                 .map_err(Into::into)
                 .and_then(|pieces| self.checked_plans(stream, &pieces, sample));
-            _ = self.generated.set(match checked {
-                Ok(plans) => plans,
-                Err(error) if mode == Compilation::Eager => return Err(error),
+            match checked {
+                Ok(plans) => _ = self.generated.set(plans),
+                Err(error) if mode == Compilation::Eager => {
+                    *job = None;
+                    return Err(error);
+                }
+                // The next proof may have room for the check, and finds the kernels compiled.
+                Err(Error::Device(DeviceError::OutOfMemory { .. })) => *job = None,
                 Err(error) => {
                     static SAID: Once = Once::new();
                     SAID.call_once(|| {
                         tracing::warn!("constraints are interpreted, which is slower: {error}")
                     });
-                    Vec::new()
+                    _ = self.generated.set(Vec::new());
                 }
-            });
+            }
         }
         let plans = self
             .generated

@@ -12,7 +12,7 @@ use warpsum_hash::{HashField, Transcript};
 use crate::{
     Result,
     multilinear::Tables,
-    plan::{first_sum_of_degree, later_points},
+    plan::{first_sum_of_degree, later_basis},
 };
 
 /// The sumcheck's state on the host.
@@ -31,10 +31,7 @@ pub(crate) struct LaterRounds<F: DeviceField> {
 
 impl<F: HashField> LaterRounds<F> {
     pub(crate) fn new(degree: usize, claims: Vec<Vec<Ext<F>>>) -> Self {
-        let basis = |degree| {
-            LagrangeBasis::new(&Vec::from_iter(later_points().take(degree).chain([F::ONE])))
-        };
-        let bases = (1..=degree).map(basis).collect();
+        let bases = (1..=degree).map(later_basis).collect();
         Self { bases, live: claims.len(), claims, bound: Ext::ONE, finished: Ext::ZERO }
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use warpsum_device::{Buffer, Library, Result, Span, Stream, plain};
-use warpsum_field::DeviceField;
+use warpsum_field::{DeviceField, univariate::LagrangeBasis};
 use warpsum_rules::{Channel, Class, EncodedRule, Program, Rule, Rules, Source};
 
 plain! {
@@ -37,7 +37,7 @@ pub(crate) enum Task {
     Univariate,
     /// SWIRL: every block once, on even rows alone, into one sum.
     Whole,
-    /// Each class at as many of [`later_points`] as its degree. SWIRL's sums start at
+    /// Each class at the points of its [`later_basis`] but 1. SWIRL's sums start at
     /// [`first_sum_of_degree`]; padded ones at [`LINE`] times the [`group_of`] the class.
     Multilinear,
     /// Padded: `Multilinear`, and then the point 1.
@@ -66,9 +66,12 @@ pub(crate) fn cosets_of(class: &Class) -> Range<usize> {
     usize::from(class.channel == Channel::Constraints)..class.degree
 }
 
-/// Where the later rounds evaluate: 0, 2, −1, 3, −2, … The claim gives the value at 1.
-pub(crate) fn later_points<F: DeviceField>() -> impl Iterator<Item = F> {
-    [F::ZERO].into_iter().chain((1..).flat_map(|step| [F::from_u32(1 + step), -F::from_u32(step)]))
+/// A later round sums a polynomial at as many of 0, 2, −1, 3, −2, … as its degree. The basis has
+/// those points and then 1, where the claim gives its value.
+pub(crate) fn later_basis<F: DeviceField>(degree: usize) -> LagrangeBasis<F> {
+    let beyond = (1..).flat_map(|step| [F::from_u32(1 + step), -F::from_u32(step)]);
+    let summed = [F::ZERO].into_iter().chain(beyond).take(degree);
+    LagrangeBasis::new(&Vec::from_iter(summed.chain([F::ONE])))
 }
 
 /// A later round has k sums for the terms of degree k.
@@ -209,7 +212,9 @@ fn quad_units(classes: &[ClassBlocks<'_>], by_pairs: bool) -> Vec<Unit> {
     longest_first(units)
 }
 
+/// Units of about one length keep their order.
 fn longest_first(mut units: Vec<Unit>) -> Vec<Unit> {
-    units.sort_by_key(|unit| std::cmp::Reverse((unit.end - unit.begin) / 256));
+    const ABOUT: u32 = 256;
+    units.sort_by_key(|unit| std::cmp::Reverse((unit.end - unit.begin) / ABOUT));
     units
 }

@@ -140,8 +140,7 @@ impl LayerInfo {
         let rescales = |Rescaling { shift, .. }| {
             shift <= MAX_SHIFT && self.exponents.iter().all(|&each| each == self.exponents[0])
         };
-        [self.inputs, self.outputs()].iter().all(|width| (1..=MAX_WIDTH).contains(width))
-            && self.exponents.iter().chain(&self.bias_exponent).all(|e| EXPONENTS.contains(e))
+        self.exponents.iter().chain(&self.bias_exponent).all(|e| EXPONENTS.contains(e))
             && self.rescaling.is_none_or(rescales)
     }
 }

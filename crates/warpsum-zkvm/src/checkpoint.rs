@@ -4,9 +4,9 @@ use std::{
     fs::{self, File, TryLockError},
     ops::Range,
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
 };
 
+use parking_lot::{Mutex, MutexGuard};
 use rayon::prelude::*;
 use serde::{Serialize, de::DeserializeOwned};
 use warpsum_device::Cache;
@@ -51,7 +51,6 @@ pub struct Checkpoint<'a> {
 struct State {
     progress: Progress,
     cuts: Vec<Range<u64>>,
-    resumed: Vec<Range<u64>>,
 }
 
 struct Watched<'a, W>(&'a Checkpoint<'a>, W);
@@ -86,11 +85,7 @@ impl<'a> Checkpoint<'a> {
     ) -> Result<Progress> {
         *self.state() = State::default();
         prove(&Watched(self, watch))?;
-        let State { progress, resumed, .. } = &*self.state();
-        resumed
-            .par_iter()
-            .try_for_each(|cut| self.verifier.verify_segment(&self.read(cut)?.proof))?;
-        Ok(*progress)
+        Ok(self.state().progress)
     }
 
     /// After [`prove`](Self::prove): the app proof, which is verified, and its public values.
@@ -131,7 +126,7 @@ impl<'a> Checkpoint<'a> {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     fn public_values(&self) -> Result<PublicValues> {
@@ -151,8 +146,7 @@ impl<'a> Checkpoint<'a> {
     }
 
     fn store(&self, kind: &str, cut: &Range<u64>, proof: &impl Serialize) -> Result<()> {
-        let written = self.proofs.write(stored::name(kind, cut)?, &stored::encode(proof)?);
-        Ok(written.map_err(|cause| FileError::Write { path: self.folder.clone(), cause })?)
+        Ok(self.proofs.write(stored::name(kind, cut)?, &stored::encode(proof)?)?)
     }
 }
 
@@ -169,12 +163,12 @@ impl Drop for Checkpoint<'_> {
 
 impl<W: Fn(Progress) + Sync> Sink for Watched<'_, W> {
     fn wants(&self, cut: &Range<u64>) -> bool {
-        let kept = self.0.read(cut).is_ok();
-        let State { progress, cuts, resumed } = &mut *self.0.state();
+        let kept =
+            self.0.read(cut).and_then(|kept| self.0.verifier.verify_segment(&kept.proof)).is_ok();
+        let State { progress, cuts } = &mut *self.0.state();
         cuts.push(cut.clone());
-        resumed.extend(kept.then(|| cut.clone()));
-        (progress.instructions, progress.segments, progress.resumed) =
-            (cut.end, cuts.len(), resumed.len());
+        (progress.instructions, progress.segments) = (cut.end, cuts.len());
+        progress.resumed += usize::from(kept);
         self.1(*progress);
         !kept
     }

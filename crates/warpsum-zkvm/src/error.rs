@@ -109,6 +109,23 @@ pub enum Error {
     OtherVm,
 }
 
+impl Error {
+    /// Whether more device memory or smaller segments could have avoided this.
+    pub fn may_be_for_lack_of_memory(&self) -> bool {
+        match self {
+            Self::Memory { .. } | Self::Traces(_) => true,
+            // OpenVM unwraps its own errors and ours, which leaves only their names.
+            Self::Vm(panic) => panic.contains("OutOfMemory"),
+            other => other.room().is_some(),
+        }
+    }
+
+    pub(crate) fn room(&self) -> Option<usize> {
+        let Self::Prover(error) = self else { return None };
+        error.of_device()?.room()
+    }
+}
+
 impl From<warpsum_device::Error> for Error {
     fn from(error: warpsum_device::Error) -> Self {
         Self::Prover(error.into())

@@ -43,10 +43,10 @@ impl MemoryLimit {
         self.bytes.saturating_sub(if self.on_gpu { RESERVE } else { 0 })
     }
 
-    /// The budget for proving `vm`'s segments. On a GPU, OpenVM's generators keep a pool of their
-    /// own, in which the next segment's traces wait.
-    pub fn budget_for(self, vm: &Vm) -> usize {
-        let generators = vm.system().segmentation_max_memory.min(self.budget() / 2);
+    /// The budget for proving segments that are cut for [this much memory](Vm::segment_memory). On a
+    /// GPU, OpenVM's generators keep a pool of their own, in which the next segment's traces wait.
+    pub fn budget_for(self, segment_memory: usize) -> usize {
+        let generators = segment_memory.min(self.budget() / 2);
         self.budget() - if self.on_gpu { generators } else { 0 }
     }
 
@@ -57,7 +57,7 @@ impl MemoryLimit {
         }
         // In coarse steps, so that a resumed run is cut as before though a little less is free.
         let share = if self.on_gpu { self.budget() / GIB * GIB / 2 } else { self.bytes };
-        let bytes = vm.system().segmentation_max_memory.min(share.max(LEAST_SEGMENT));
+        let bytes = vm.segment_memory().min(share.max(LEAST_SEGMENT));
         Ok(vm.with_segment_memory(bytes))
     }
 }

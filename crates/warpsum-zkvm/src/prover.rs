@@ -1,7 +1,4 @@
-use std::{
-    ops::Range,
-    sync::{Arc, Mutex, PoisonError, RwLock},
-};
+use std::{ops::Range, sync::Arc};
 
 use crossbeam_channel::{Receiver, unbounded};
 use openvm_stark_backend::{
@@ -10,8 +7,9 @@ use openvm_stark_backend::{
         CommittedTraceData, DeviceDataTransporter, DeviceMultiStarkProvingKey, ProvingContext,
     },
 };
+use parking_lot::{Mutex, RwLock};
 use tracing::info_span;
-use warpsum_device::{Error as DeviceError, Stream};
+use warpsum_device::Stream;
 use warpsum_openvm::{WarpsumBackend, WarpsumEngine};
 
 use crate::{
@@ -66,28 +64,18 @@ pub(crate) fn prove_traces<T: TraceMaker>(
     static TURN: RwLock<()> = RwLock::new(());
     let load = || transfer(&made, |_| Ok(cached.clone()), |trace| T::load(engine.device(), trace));
     let prove = || Ok(engine.prove(key, load()?)?);
+    let room = |outcome: &Result<_>| outcome.as_ref().err().and_then(Error::room);
 
     let shared = TURN.read();
     let outcome = prove();
     drop(shared);
-    if room_at_failure(&outcome).is_none() {
+    if room(&outcome).is_none() {
         return outcome;
     }
     let _alone = TURN.write();
     let outcome = prove();
-    let Some(available) = room_at_failure(&outcome) else { return outcome };
+    let Some(available) = room(&outcome) else { return outcome };
     Err(Error::Memory { needed: engine.least_memory(key, &load()?)?, available })
-}
-
-/// If the device was full: its budget, or what it held if the driver had no more before that.
-fn room_at_failure<T>(outcome: &Result<T>) -> Option<usize> {
-    let Err(Error::Prover(error)) = outcome else { return None };
-    match *error.of_device()? {
-        DeviceError::OutOfMemory { requested, in_use, limit } => {
-            Some(if in_use.saturating_add(requested) > limit { limit } else { in_use })
-        }
-        _ => None,
-    }
 }
 
 impl<'a> Prover<'a> {
@@ -118,8 +106,7 @@ impl<'a> Prover<'a> {
     pub fn prove(&self, input: &Input) -> Result<Proof> {
         let all = Mutex::default();
         self.prove_segments(input, &all)?;
-        let mut segments: Vec<ProvedSegment> =
-            all.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut segments: Vec<ProvedSegment> = all.into_inner();
         segments.sort_by_key(|segment| segment.instructions.start);
         join(segments)
     }
@@ -170,7 +157,7 @@ impl Sink for Mutex<Vec<ProvedSegment>> {
     }
 
     fn keep(&self, segment: ProvedSegment) -> Result<()> {
-        self.lock().unwrap_or_else(PoisonError::into_inner).push(segment);
+        self.lock().push(segment);
         Ok(())
     }
 }

@@ -86,6 +86,11 @@ impl Vm {
         self
     }
 
+    /// The estimate of a proof's memory at which a segment is cut.
+    pub fn segment_memory(&self) -> usize {
+        self.system().segmentation_max_memory
+    }
+
     /// The proving key, for any engine.
     pub fn key(&self) -> &MultiStarkProvingKey<Config> {
         &self.key

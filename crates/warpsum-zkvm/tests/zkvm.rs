@@ -1,12 +1,6 @@
 //! Real segments, on the device that `WARPSUM_DEVICE` names.
 
-use std::{
-    convert::Infallible,
-    fs,
-    ops::Range,
-    sync::{Arc, Mutex},
-    time::Instant,
-};
+use std::{convert::Infallible, fs, ops::Range, sync::Arc, time::Instant};
 
 use openvm_circuit::{
     arch::{SystemConfig, VirtualMachine},
@@ -23,6 +17,7 @@ use openvm_stark_sdk::config::{
     baby_bear_poseidon2::{BabyBearPoseidon2CpuEngine, F},
     internal_params_with_100_bits_security, leaf_params_with_100_bits_security,
 };
+use parking_lot::Mutex;
 use warpsum_device::{Stream, testing::skipped};
 use warpsum_openvm::WarpsumEngine;
 use warpsum_rules::Program;
@@ -138,12 +133,12 @@ fn a_run_of_several_segments_verifies_only_whole_and_unaltered() -> Result<()> {
     // The middle one again, reached by replay alone, and then a failure to keep it.
     let again = Mutex::new(proof.clone());
     let replace = |segment: ProvedSegment| {
-        again.lock().unwrap().per_segment[1] = segment.proof;
+        again.lock().per_segment[1] = segment.proof;
         Err(Error::Vm(format!("no room for {:?}", segment.instructions)))
     };
     let error = prover.prove_segments(&input, &Only(1000, replace)).unwrap_err();
     assert!(error.to_string().ends_with("no room for 1000..2000"), "{error}");
-    assert_eq!(verifier.verify(&again.into_inner().unwrap())?, sum_of_squares(220));
+    assert_eq!(verifier.verify(&again.into_inner())?, sum_of_squares(220));
 
     let alterations: [fn(&mut Proof); 8] = [
         |proof| proof.per_segment.clear(),

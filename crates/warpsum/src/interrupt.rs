@@ -1,6 +1,9 @@
 //! Ctrl-C.
 
-use std::sync::OnceLock;
+use std::{
+    io::{self, Write},
+    sync::OnceLock,
+};
 
 use rustix::process::{Pid, Signal, kill_process};
 use warpsum_device::exit_at_once;
@@ -18,7 +21,8 @@ pub fn answer_with(advice: &'static str) {
         Some(&delegate) => _ = kill_process(delegate, Signal::INT),
         None => {
             warpsum_files::abandon_staged();
-            eprintln!("\ninterrupted; {advice}");
+            // Ctrl-C may have ended the reader too, and then `eprintln!` would panic.
+            _ = writeln!(io::stderr(), "\ninterrupted; {advice}");
             exit_at_once(STATUS)
         }
     });

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, builder::RangedU64ValueParser};
 use warpsum_zkvm::{
     DEFAULT_LOG_HEIGHT, Guest, LOG_HEIGHTS, Vm, app_params, default_config, read_config,
@@ -42,6 +42,18 @@ impl KeyArguments {
         let (guest, vm) =
             rayon::join(|| program.map_or_else(Guest::builtin, Guest::read), || self.vm(program));
         Ok((guest?, vm?))
+    }
+
+    /// An `openvm.toml` that nobody named may have come with the proof, so it does not get to choose
+    /// how secure the verifier is.
+    pub fn check_trusted(&self, vm: &Vm) -> Result<()> {
+        let (params, is_named) = (&vm.key().params, self.config.is_some() || self.app_pk.is_some());
+        ensure!(
+            is_named || app_params(params.log_stacked_height()).is_ok_and(|usual| usual == *params),
+            "./{USUAL_CONFIG} has system_params of its own, which decide how secure a proof is; if \
+             you trust them, add --config {USUAL_CONFIG}"
+        );
+        Ok(())
     }
 
     fn vm(&self, program: Option<&Path>) -> warpsum_zkvm::Result<Vm> {

@@ -16,13 +16,14 @@ mod zkml;
 
 use std::{
     io::{self, Write},
-    path::{self, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use clap::{FromArgMatches, Parser, Subcommand};
 use warpsum_device::exit_at_once;
+use warpsum_files::destination;
 
 use crate::{
     devices::{Devices, Target},
@@ -93,16 +94,15 @@ fn ensure_distinct(
     others: impl IntoIterator<Item = PathBuf>,
     option: &str,
 ) -> Result<()> {
-    let resolved = |path: &Path| path.canonicalize().or_else(|_| path::absolute(path)).ok();
-    let clash = others.into_iter().any(|other| resolved(&other) == resolved(output));
+    let clash = others.into_iter().any(|other| destination(&other) == destination(output));
     ensure!(!clash, "that would replace {}; name another file with {option}", output.display());
     Ok(())
 }
 
 /// Returns the exit status.
 fn run(Cli { command, devices, max_memory, json, trace }: Cli) -> Result<u8> {
-    match command {
-        Command::Prove(_) => {
+    match &command {
+        Command::Prove(arguments) if arguments.out().is_some() => {
             interrupt::answer_with("the same command goes on from any segments that it finished")
         }
         Command::Work(_) => {}
@@ -144,7 +144,7 @@ pub fn main() -> ! {
     // A guest's last line may have no end.
     _ = io::stdout().flush();
     exit_at_once(outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        _ = writeln!(io::stderr(), "error: {error:#}");
         1
     }))
 }

@@ -14,7 +14,7 @@ use clap::Args;
 use warpsum_device::{Device, DeviceChoice, gpu_count, gpu_memory};
 use warpsum_zkvm::{MemoryLimit, Pool, serve};
 
-use crate::worker;
+use crate::{prove::with_advice, worker};
 
 /// Prove tasks from the socket on stdin, until it closes
 #[derive(Args)]
@@ -30,15 +30,16 @@ pub fn work(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
         worker.args(["work", "--device", "cuda:0", "--known-as", &gpu.to_string()]);
         return Err(worker.exec()).with_context(|| worker::unstarted(&worker));
     }
-    Ok(serve(socket, move || {
+    let open = move || {
         let device = Device::open(device)?;
         eprintln!("worker: {name} ({})", device.info().name);
         Ok(device.stream()?)
-    })?)
+    };
+    Ok(serve(socket, open, |error| with_advice(error.into()).to_string())?)
 }
 
 /// What the worker with the least memory has, if nothing else uses its GPU.
-pub fn least_memory(devices: &[DeviceChoice]) -> Result<MemoryLimit> {
+pub fn smallest_share(devices: &[DeviceChoice]) -> Result<MemoryLimit> {
     let mut shares = Vec::new();
     for device in devices {
         let ordinal = match device {

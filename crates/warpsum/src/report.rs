@@ -12,6 +12,9 @@ use std::{
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
+/// One long name does not widen a whole table past this.
+const MAX_PADDING: usize = 100;
+
 /// Keeps stdout for the report. From now on whatever else is printed, as by a guest, goes to stderr.
 pub fn reserve_stdout() -> Result<File> {
     let reserved = io::stdout().as_fd().try_clone_to_owned()?;
@@ -51,7 +54,7 @@ impl Report {
             let cells = row
                 .iter()
                 .zip(widths)
-                .map(|(cell, width)| format!("{cell:<0$}  ", width.unwrap_or(0)));
+                .map(|(cell, width)| format!("{cell:<0$}  ", width.unwrap_or(0).min(MAX_PADDING)));
             self.text += String::from_iter(cells).trim_end();
             self.text += "\n";
         }

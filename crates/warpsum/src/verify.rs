@@ -32,10 +32,14 @@ pub fn run(arguments: &Arguments, device: Target) -> Result<Report> {
         || arguments.key.load(arguments.program.as_deref()),
     );
     let (proof, (guest, vm)) = (proof?, loaded?);
+    arguments.key.check_trusted(&vm)?;
     let open = device.open_if_needed();
     let verifier = Verifier::new(&open, &vm, &guest)?;
 
     let mut report = Report::default();
+    if let Some(path) = arguments.key.source(arguments.program.as_deref()) {
+        report.fact("vm", path.to_string_lossy());
+    }
     let verified = match &proof {
         ProofFile::App(proof) => {
             report.fact("segments", proof.per_segment.len());

@@ -5,6 +5,7 @@
 
 use std::{
     env,
+    os::unix::process::ExitStatusExt,
     path::PathBuf,
     process::{self, Command},
 };
@@ -60,6 +61,8 @@ pub fn delegate(device: DeviceChoice) -> Result<Option<u8>> {
     let status = worker.wait()?;
     match status.code().map(|code| code as u8) {
         Some(code @ (0..=2 | interrupt::STATUS)) => Ok(Some(code)),
+        // Until CUDA has opened, the worker has no handler of its own.
+        None if status.signal() == Some(Signal::INT.as_raw()) => Ok(Some(interrupt::STATUS)),
         _ => {
             // OpenVM aborts on a GPU that cannot be used. Opening it says why.
             Device::open(gpu)?;

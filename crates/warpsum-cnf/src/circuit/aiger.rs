@@ -12,6 +12,8 @@ use crate::Edge;
 
 /// The binary form spends no bytes on its inputs, so the file's size does not bound them.
 const MAX_INPUTS: usize = 1 << 24;
+/// Each of the property's literals is a root with a copy of its name.
+const MAX_JUSTICE_NAME_BYTES: usize = 1024;
 
 pub(super) fn binary(bytes: &[u8]) -> Result<Circuit, String> {
     let (body, symbols) = split(bytes)?;
@@ -101,6 +103,11 @@ fn symbols(tail: &[u8]) -> Result<Symbols, String> {
             Some(((kind, place[1..].parse().ok()?), name.to_owned()))
         });
         match symbol {
+            Some((('j', _), name)) if name.len() > MAX_JUSTICE_NAME_BYTES => {
+                return Err(format!(
+                    "a justice property's name is past {MAX_JUSTICE_NAME_BYTES} bytes"
+                ));
+            }
             Some((place, name)) => _ = symbols.insert(place, name),
             None if line.starts_with('c') => break,
             None if line.trim().is_empty() => {}

@@ -103,14 +103,16 @@ impl Circuit {
         let refused = |problem: String| Error::Assertion { assertion: assertion.into(), problem };
         let negated = assertion.strip_prefix(['!', '-']).map(|rest| (rest, true));
         for (text, negated) in [(assertion, false)].into_iter().chain(negated) {
-            let named = Vec::from_iter(self.roots.iter().filter(|root| root.name == text));
+            let index = text.strip_prefix('#').unwrap_or(text).parse::<usize>().ok();
+            let is_name = !text.starts_with('#') || index.is_none();
+            let named =
+                Vec::from_iter(self.roots.iter().filter(|root| is_name && root.name == text));
             if named.iter().any(|root| root.edge != named[0].edge) {
                 return Err(refused(format!(
                     "{} roots have that name, so give an index",
                     named.len()
                 )));
             }
-            let index = text.strip_prefix('#').unwrap_or(text).parse::<usize>().ok();
             if let Some(root) = named.first().copied().or_else(|| self.roots.get(index?)) {
                 return Ok(if negated { !root.edge } else { root.edge });
             }

@@ -6,17 +6,18 @@ use std::{
     collections::HashMap,
     env,
     sync::{
-        Arc, Condvar, LazyLock, Mutex, OnceLock,
+        Arc, LazyLock, OnceLock,
         mpsc::{self, Receiver, TryRecvError},
     },
 };
 
+use parking_lot::{Condvar, Mutex};
 use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 
 #[cfg(feature = "cuda")]
 pub(crate) use self::nvrtc::Nvrtc;
 pub use self::nvrtc::compile_cubin;
-use crate::{Cache, CacheKey, Error, Library, Result, backend::Compiler, lock};
+use crate::{Cache, CacheKey, Error, Library, Result, backend::Compiler};
 
 /// When generated kernels are compiled. `WARPSUM_COMPILE` takes the names in lower case.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -69,8 +70,7 @@ static UNFINISHED: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
 
 /// Waits until every compilation started so far has ended, as a benchmark must before it times.
 pub fn wait_for_compilers() {
-    let count = lock(&UNFINISHED.0);
-    drop(UNFINISHED.1.wait_while(count, |count| *count > 0));
+    UNFINISHED.1.wait_while(&mut UNFINISHED.0.lock(), |count| *count > 0);
 }
 
 /// Ends the process without waiting for the compilers to stop, which can take NVRTC seconds. No
@@ -86,7 +86,7 @@ impl<T: Send + 'static> CompileJob<T> {
         generate: impl FnOnce() -> Vec<(String, T)> + Send + 'static,
     ) -> Self {
         let (sender, receiver) = mpsc::channel();
-        let count = || lock(&UNFINISHED.0);
+        let count = || UNFINISHED.0.lock();
         match &*WORKERS {
             Err(error) => _ = sender.send(Err(error.clone())),
             Ok(workers) => {
@@ -123,7 +123,7 @@ fn library(compiler: &dyn Compiler, key: CacheKey, source: &str) -> Result<&'sta
     type Slot = Arc<OnceLock<Result<&'static Library>>>;
     static LIBRARIES: LazyLock<Mutex<HashMap<CacheKey, Slot>>> = LazyLock::new(Mutex::default);
 
-    let slot = lock(&LIBRARIES).entry(key).or_default().clone();
+    let slot = LIBRARIES.lock().entry(key).or_default().clone();
     let build = || {
         let image = Cache::of_user().get_or_insert(key, || compiler.compile(source))?;
         Ok(&*Box::leak(Box::new(compiler.load(image)?)))

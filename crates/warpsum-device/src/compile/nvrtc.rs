@@ -6,10 +6,12 @@ use std::{
     path::PathBuf,
     ptr,
     sync::{
-        LazyLock, PoisonError, RwLock,
+        LazyLock,
         atomic::{AtomicBool, Ordering::SeqCst},
     },
 };
+
+use parking_lot::RwLock;
 
 use crate::{Error, Library, Result, backend::Compiler};
 
@@ -131,7 +133,7 @@ impl Api {
     }
 
     fn compile(&self, source: &str, architecture: u32) -> Result<Vec<u8>> {
-        let _compiling = COMPILING.read().unwrap_or_else(PoisonError::into_inner);
+        let _compiling = COMPILING.read();
         let text =
             |text: &str| CString::new(text).map_err(|error| Error::Compile(error.to_string()));
         let options = self

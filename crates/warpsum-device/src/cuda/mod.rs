@@ -7,13 +7,10 @@ mod opening;
 mod queue;
 mod staging;
 
-use std::{
-    ffi::c_void,
-    ptr,
-    sync::{Arc, Mutex},
-};
+use std::{ffi::c_void, ptr, sync::Arc};
 
 use cust::sys;
+use parking_lot::Mutex;
 
 pub(crate) use self::opening::{count, memory};
 use self::{driver::call, modules::Modules, opening::Primary, queue::GpuQueue, staging::Staging};

@@ -4,13 +4,13 @@ use std::{
     collections::{HashMap, hash_map::Entry},
     ffi::CString,
     ptr,
-    sync::Mutex,
 };
 
 use cust::sys::{CUfunction, CUmodule};
+use parking_lot::Mutex;
 
 use super::driver::{self, Status, call};
-use crate::{Library, Result, host::HostKernel, lock};
+use crate::{Library, Result, host::HostKernel};
 
 #[derive(Default)]
 pub(super) struct Modules(Mutex<Loaded>);
@@ -35,7 +35,7 @@ impl Modules {
         library: &'static Library,
         kernel: &'static HostKernel,
     ) -> Result<CUfunction> {
-        let Loaded { modules, functions } = &mut *lock(&self.0);
+        let Loaded { modules, functions } = &mut *self.0.lock();
         let missing = match functions.entry((library, kernel)) {
             Entry::Occupied(function) => return Ok(*function.get()),
             Entry::Vacant(missing) => missing,
@@ -56,7 +56,7 @@ impl Modules {
     /// # Safety
     /// No kernel of these modules is queued or running.
     pub(super) unsafe fn unload(&mut self) {
-        let loaded = &mut *lock(&self.0);
+        let loaded = &mut *self.0.lock();
         loaded.functions.clear();
         for (_, module) in loaded.modules.drain() {
             // SAFETY: the caller's promise.

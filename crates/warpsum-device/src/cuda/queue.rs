@@ -12,7 +12,6 @@ use crate::{
     Library, Result,
     backend::{Address, Marker, Queue},
     host::HostKernel,
-    lock,
 };
 
 /// Up to this size the driver sends an upload inside its command stream, with no wait.
@@ -56,7 +55,7 @@ impl GpuQueue {
 
     /// No lock is held during a transfer, so transfers on several threads overlap.
     fn with_staging(&self, transfer: impl FnOnce(&mut Staging) -> Result<()>) -> Result<()> {
-        let idle = || lock(&self.gpu.idle_staging);
+        let idle = || self.gpu.idle_staging.lock();
         let staging = idle().pop();
         let mut staging = staging.map_or_else(|| Staging::new(&self.gpu.context), Ok)?;
         let transferred = transfer(&mut staging);

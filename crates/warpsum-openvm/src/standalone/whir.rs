@@ -66,7 +66,8 @@ impl Whir {
         Scheme::new(stream, shape(self.0.params()), POSEIDON2.clone())
     }
 
-    /// Absorbs the columns' `values` at `point`, and proves them.
+    /// Absorbs the columns' `values` at `point`, and proves them. The transcript must have drawn the
+    /// point, or hold it already.
     pub fn open(
         &self,
         (scheme, commitment): (&Scheme<F>, &Commitment<F>),
@@ -80,7 +81,8 @@ impl Whir {
         Ok(Opening { values, proof: proof::whir(&opened) })
     }
 
-    /// Returns the values at `point` of the `width` columns under `root`.
+    /// Returns the values at `point` of the `width` columns under `root`. The transcript must have
+    /// drawn the point, or hold it already.
     pub fn verify<'a>(
         &self,
         (root, width): (Digest<F>, usize),

@@ -151,6 +151,10 @@ impl<F: HashField> Scheme<F> {
         let tallest = members().map(|member| member.log_height).max().unwrap_or(0);
         let needed = 1 + tallest.saturating_sub(self.shape.log_skip);
         ensure_shape!(r.len() == needed, "the point has {} coordinates, not {needed}", r.len());
+        ensure_shape!(
+            !r[1..].contains(&Ext::ONE),
+            "a coordinate of the point is 1; draw it from the transcript"
+        );
         Ok(members().map(|member| member.matrix.width()).sum())
     }
 }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use p3_field::{BasedVectorSpace, PrimeCharacteristicRing};
 use warpsum_device::{Stream, ensure_shape};
 use warpsum_field::{DeviceField, Ext};
-use warpsum_rules::{Column, Dag, Input, Interaction, MAX_NODES, Node, Program};
+use warpsum_rules::{Column, Dag, Input, Interaction, Node, Program};
 
 use super::{Trace, challenges};
 use crate::{
@@ -21,22 +21,27 @@ pub struct Air<F> {
     pub(super) dag: Dag<F>,
     /// For each constraint of `dag`: the caller's that it is part of, and its power of X.
     origins: Vec<(usize, usize)>,
-    /// As the caller's DAG has them: public values, challenges, constraints and columns.
-    pub(super) counts: [usize; 4],
+    pub(super) counts: Counts,
     /// For each part, the positions of its columns among the program's inputs.
     pub(super) opened: Vec<Vec<usize>>,
+}
+
+/// As the caller's DAG has them, before its challenges are split.
+#[derive(Clone, Copy)]
+pub(super) struct Counts {
+    pub(super) public_values: usize,
+    pub(super) challenges: usize,
+    pub(super) constraints: usize,
 }
 
 impl<F: DeviceField> Air<F> {
     /// Compiles the constraints of `dag`, and leaves its interactions to [GKR](crate::gkr). They may
     /// read challenges, but no selector and no next row. Errors call the AIR by `name`.
     pub fn new(stream: &Stream, name: &str, dag: &Dag<F>) -> Result<Self> {
-        let columns = dag.widths.iter().fold(0, |sum: usize, &width| sum.saturating_add(width));
-        ensure_shape!(
-            (1..=MAX_NODES).contains(&columns),
-            "{name} has {columns} columns; it may have 1 to {MAX_NODES}"
-        );
-        let counts = [dag.public_values, dag.challenges, dag.constraints.len(), columns];
+        dag.validate()?;
+        ensure_shape!(dag.columns() > 0, "{name} has no columns");
+        let (challenges, constraints) = (dag.challenges, dag.constraints.len());
+        let counts = Counts { public_values: dag.public_values, challenges, constraints };
         let (mut dag, origins) = challenges::split(dag)?;
         for (part, &width) in dag.widths.iter().enumerate() {
             for index in 0..width {

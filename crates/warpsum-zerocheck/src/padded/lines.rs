@@ -8,11 +8,16 @@ use warpsum_field::{
     univariate::{LagrangeBasis, evaluate},
 };
 
-use crate::plan::{LINE, later_points};
+use crate::plan::{LINE, later_basis};
 
 /// The columns are linear, and every other group has the degree of its number.
 pub(super) fn degree_of(group: usize) -> usize {
     group.max(1)
+}
+
+/// The line through values at 0 and 1, at `x`.
+pub(super) fn between<F: DeviceField>([low, high]: [Ext<F>; 2], x: Ext<F>) -> Ext<F> {
+    low + (high - low) * x
 }
 
 /// The coefficients of each group's polynomial in one variable.
@@ -23,8 +28,7 @@ pub(super) struct Bases<F>([LagrangeBasis<F>; LINE]);
 
 impl<F: DeviceField> Bases<F> {
     pub(super) fn new() -> Self {
-        let points = |group| Vec::from_iter(later_points().take(degree_of(group)).chain([F::ONE]));
-        Self(array::from_fn(|group| LagrangeBasis::new(&points(group))))
+        Self(array::from_fn(|group| later_basis(degree_of(group))))
     }
 
     /// A group's polynomial, from the room for its line.

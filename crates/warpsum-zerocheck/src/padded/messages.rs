@@ -12,14 +12,14 @@ use warpsum_field::{
 
 use super::{
     Proof,
-    lines::{Bases, Lines, degree_of},
+    lines::{Bases, Lines, between, degree_of},
     padding::Padding,
     tables::{GROUP_LINES, Member},
 };
 use crate::plan::LINE;
 
-/// A group's terms count less their value on zeros, so that they are zero on the
-/// padding, and [`Padding::on_real_rows`] gives that value back.
+/// The sumcheck's state on the host. A group's terms count less their value on zeros, so that they
+/// are zero on the padding, and [`Padding::on_real_rows`] gives that value back.
 pub(super) struct Sumcheck<'a, F: DeviceField, T> {
     xi: &'a [Ext<F>],
     transcript: T,
@@ -33,10 +33,6 @@ pub(super) struct Sumcheck<'a, F: DeviceField, T> {
     /// eq(ξ, r) over the variables so far.
     bound: Ext<F>,
     pub(super) proof: Proof<F>,
-}
-
-fn between<F: DeviceField>([low, high]: [Ext<F>; 2], x: Ext<F>) -> Ext<F> {
-    low + (high - low) * x
 }
 
 impl<'a, F: DeviceField, T: FnMut(&[Ext<F>; 5]) -> Ext<F>> Sumcheck<'a, F, T> {
@@ -93,8 +89,11 @@ impl<'a, F: DeviceField, T: FnMut(&[Ext<F>; 5]) -> Ext<F>> Sumcheck<'a, F, T> {
     }
 
     fn constraints_at_xi(&self, trace: usize, plane: &[Ext<F>], factor: Ext<F>) -> Ext<F> {
+        // A group's value at 0 is the first on its line, and its value at 1 the last.
         let corner = |x: usize, y: usize| {
-            (1..LINE).map(|group| plane[group * (GROUP_LINES + LINE * y + x)]).sum()
+            (1..LINE)
+                .map(|group| plane[GROUP_LINES * group + degree_of(group) * (LINE * y + x)])
+                .sum()
         };
         let sum = factor
             * between(

@@ -3,6 +3,7 @@
 use p3_field::PrimeCharacteristicRing;
 use warpsum_field::{DeviceField, Ext};
 
+use super::lines::between;
 use crate::plan::LINE;
 
 /// A trace whose constraints are not all zero on a row of zeros.
@@ -49,8 +50,7 @@ impl<F: DeviceField> Padding<F> {
     }
 
     pub(super) fn bind(&mut self, r: Ext<F>) {
-        let [low, high] = self.real_halves();
-        (self.real, self.bound) = (low + (high - low) * r, self.bound + 1);
+        (self.real, self.bound) = (between(self.real_halves(), r), self.bound + 1);
     }
 
     fn real_halves(&self) -> [Ext<F>; 2] {

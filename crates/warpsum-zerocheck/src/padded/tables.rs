@@ -256,18 +256,17 @@ fn sample_sums<F: DeviceField>(
     plans: &[Plan],
 ) -> Result<Vec<Ext<F>>> {
     const ROWS: usize = 20;
-    let (mut random, [public_values, challenges, constraints, columns]) =
-        (Inputs::new(0), air.counts);
+    let (mut random, counts) = (Inputs::new(0), air.counts);
     let part =
         |&width: &usize| Matrix::from_columns(stream, &random.elements(ROWS * width), ROWS, width);
     let parts = air.dag.widths.iter().map(part).collect::<Result<Vec<_>, _>>()?;
     let trace = Trace {
         air,
         parts: parts.iter().collect(),
-        public_values: &random.elements(public_values),
-        challenges: &random.challenges(challenges),
-        constraint_weights: &random.challenges(constraints),
-        column_weights: &random.challenges(columns),
+        public_values: &random.elements(counts.public_values),
+        challenges: &random.challenges(counts.challenges),
+        constraint_weights: &random.challenges(counts.constraints),
+        column_weights: &random.challenges(air.dag.columns()),
     };
     let mut tables = Tables::interpreted(stream, &[trace], &[Ext::ONE])?;
     (tables.members[0].generated, tables.always_generated) = (plans, true);

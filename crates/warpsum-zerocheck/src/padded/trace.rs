@@ -6,8 +6,8 @@ use warpsum_rules::Input;
 use super::Air;
 use crate::{Error, Result};
 
-/// The most rows that a trace may have, and the most cells.
-const LIMITS: [usize; 2] = [1 << 30, 1 << 32];
+const MAX_ROWS: usize = 1 << 30;
+const MAX_CELLS: usize = 1 << 32;
 
 /// One AIR's trace, and the weights of its polynomial Σ αⱼ · constraintⱼ + Σ γₖ · columnₖ.
 #[derive(Clone)]
@@ -36,18 +36,17 @@ impl<'a, F: DeviceField> Trace<'a, F> {
         let (Air { dag, counts, .. }, height) = (self.air, self.height());
         let shapes = Vec::from_iter(self.parts.iter().map(|part| [part.height(), part.width()]));
         let expected = Vec::from_iter(dag.widths.iter().map(|&width| [height, width]));
-        let given = [
-            self.public_values.len(),
-            self.challenges.len(),
-            self.constraint_weights.len(),
-            self.column_weights.len(),
+        let lengths = [
+            ("public values", self.public_values.len(), counts.public_values),
+            ("challenges", self.challenges.len(), counts.challenges),
+            ("constraint weights", self.constraint_weights.len(), counts.constraints),
+            ("column weights", self.column_weights.len(), dag.columns()),
         ];
-        let names = ["public values", "challenges", "constraint weights", "column weights"];
         let problem = if shapes != expected {
             format!("has parts of {shapes:?} where the AIR needs {expected:?}")
-        } else if let Some(i) = (0..4).find(|&i| given[i] != counts[i]) {
-            format!("has {} {} where the AIR needs {}", given[i], names[i], counts[i])
-        } else if height > LIMITS[0] || height * self.air.inputs() > LIMITS[1] {
+        } else if let Some((name, given, needed)) = lengths.iter().find(|(_, a, b)| a != b) {
+            format!("has {given} {name} where the AIR needs {needed}")
+        } else if height > MAX_ROWS || height * self.air.inputs() > MAX_CELLS {
             format!("has {height} rows; the limits are 2^30 rows and 2^32 cells")
         } else {
             return Ok(());

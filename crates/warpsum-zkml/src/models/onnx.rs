@@ -13,10 +13,13 @@ use super::{
     Listing,
     onnx_proto::{self, Attribute, Model, Node, Tensor},
 };
-use crate::{Error, Layer, Layout, Result};
+use crate::{Error, Layer, Layout, Result, description::check_shapes};
 
 /// That of a protocol buffer.
 const MAX_BYTES: u64 = 2 << 30;
+/// Names and shapes are copied for each node that uses them.
+const MAX_NAME_BYTES: usize = 4096;
+const MAX_DIMENSIONS: usize = 64;
 
 pub(super) struct Graph {
     path: PathBuf,
@@ -66,6 +69,10 @@ impl Graph {
         let graph = model.map_err(|cause| not_one(&cause))?.graph;
         let onnx_proto::Graph { mut nodes, initializers, outputs } =
             graph.ok_or_else(|| not_one(&"it has no graph"))?;
+        let names = nodes.iter().flat_map(|node| node.inputs.iter().chain(&node.outputs));
+        if names.map(String::len).any(|len| len > MAX_NAME_BYTES) {
+            return Err(not_one(&format!("a name is past {MAX_NAME_BYTES} bytes")).into());
+        }
         let named = initializers.into_iter().map(|tensor| (tensor.name.clone(), tensor));
         let mut constants: HashMap<_, _> = named.collect();
         let (mut consumers, mut producers) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
@@ -86,6 +93,11 @@ impl Graph {
                 aliases.extend(source.map(|source| (made.clone(), source.to_owned())));
             }
             producers.insert(made, index);
+        }
+        if constants.values().any(|tensor| tensor.dims.len() > MAX_DIMENSIONS) {
+            return Err(
+                not_one(&format!("a tensor has more than {MAX_DIMENSIONS} dimensions")).into()
+            );
         }
         let outputs = outputs.into_iter().map(|output| output.name).collect();
         Ok(Self { path: path.to_owned(), nodes, constants, outputs, consumers, producers })
@@ -125,6 +137,7 @@ impl Graph {
         let layout = layout.filter(|&layout| given.is_none_or(|given| given == layout));
         let layout =
             layout.ok_or_else(|| Error::shape(&name, "has the other layout in its graph"))?;
+        check_shapes(&[(name.clone(), layout.sides(shape))], false)?;
         let (outputs, mut weights) = (layout.sides(shape)[1], self.read(weights)?);
         let mut apply = |values: &[f32], operation: fn(f32, f32) -> f32| {
             weights

@@ -51,8 +51,9 @@ impl Shards {
         struct Index {
             weight_map: HashMap<String, String>,
         }
-        let names = BTreeSet::from_iter(read_json::<Index>(path)?.weight_map.into_values());
-        Self::open(path, names.iter().map(|name| beside(path, name)).collect::<Result<_, _>>()?)
+        let names = read_json::<Index>(path)?.weight_map.into_values();
+        let shards: Result<BTreeSet<_>, _> = names.map(|name| beside(path, &name)).collect();
+        Self::open(path, Vec::from_iter(shards?))
     }
 
     /// `config.json` is looked for beside `model`.

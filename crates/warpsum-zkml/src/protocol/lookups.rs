@@ -3,9 +3,10 @@
 //! The leaves are one fraction for each cell of each looked-up column, and then one for each slot
 //! of each table. A message is (the table's number + 1, the value, its image or zero).
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use p3_field::PrimeCharacteristicRing;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tracing::info_span;
 use warpsum_device::{Buffer, Grid, Span, SpanMut, Stream, kernel};
@@ -58,7 +59,7 @@ impl Tables {
         stream: &Stream,
         table: Table,
     ) -> warpsum_device::Result<Arc<DeviceTable>> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.0.lock();
         if let Some((_, found)) = known.iter().find(|(each, _)| *each == table) {
             return Ok(found.clone());
         }

@@ -138,6 +138,25 @@ fn node(text: &str, attributes: &[(&str, f32)]) -> NodeProto {
     }
 }
 
+fn write_onnx(path: &Path, node: Vec<NodeProto>, initializer: Vec<TensorProto>) -> Result {
+    let graph = Some(GraphProto { node, initializer, ..GraphProto::default() });
+    Ok(fs::write(path, ModelProto { graph, ..ModelProto::default() }.write_buf()?)?)
+}
+
+#[test]
+fn a_small_onnx_file_cannot_ask_for_much_memory() -> Result {
+    let file = tempfile::NamedTempFile::with_suffix(".onnx")?;
+    let open = |text: &str, dims: &[i64]| -> Result<_> {
+        let constants = vec![tensor("w", dims, &[]), tensor("b", &[], &[1.0])];
+        write_onnx(file.path(), vec![node(text, &[])], constants)?;
+        Ok(ModelFile::open(file.path()))
+    };
+    assert_says(open("y = Gemm x w b", &[0, 1 << 62])??.layer("w", None), &["each side must be"]);
+    assert_says(open("y = Gemm x w b", &[1; 65])?, &["more than 64 dimensions"]);
+    assert_says(open(&format!("y = Identity {:w<4097}", ""), &[1])?, &["past 4096 bytes"]);
+    Ok(())
+}
+
 #[test]
 fn onnx_layers_gather_their_transposes_scales_and_biases() -> Result {
     let folder = tempfile::tempdir()?;
@@ -180,8 +199,7 @@ fn onnx_layers_gather_their_transposes_scales_and_biases() -> Result {
         s = MatMul x shared, s2 = Add s b3, s3 = Relu s, e = MatMul x external, c = Conv x conv, d = Gemm x dynamic x, \
         both = Mul xs scales, i = MatMulInteger xq int8 xz zeros, i2 = Cast i, i3 = Mul i2 both, i4 = Add b3 i3";
     nodes.extend(plain.split(", ").map(|text| node(text, &[])));
-    let graph = GraphProto { node: nodes, initializer, ..GraphProto::default() };
-    fs::write(&path, ModelProto { graph: Some(graph), ..ModelProto::default() }.write_buf()?)?;
+    write_onnx(&path, nodes, initializer)?;
 
     let expected: [(_, &[f64]); 7] = [
         ("gemm", &[84.0, 106.0, 128.0]),

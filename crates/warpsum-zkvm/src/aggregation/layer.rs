@@ -1,6 +1,6 @@
 //! One of OpenVM's recursion circuits, which verifies up to `N` proofs under one key.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use openvm_continuations::circuit::{
     Circuit,
@@ -19,6 +19,7 @@ use openvm_stark_backend::{
     },
 };
 use openvm_verify_stark_host::pvs::VkCommit;
+use parking_lot::Mutex;
 use tracing::info_span;
 use warpsum_openvm::{Config, WarpsumBackend, WarpsumEngine};
 
@@ -80,7 +81,7 @@ impl<const N: usize> Layer<N> {
             let traces = caught(Error::Traces, || maker.node_traces(&node))?;
             maker.finish().map(|()| traces)
         })?;
-        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = self.turn.lock();
         let _phase = info_span!("node_proofs").entered();
         prove_traces(maker, (&self.engine, &self.key), &child.constraints, traces)
     }

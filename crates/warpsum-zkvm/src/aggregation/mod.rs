@@ -52,16 +52,22 @@ pub struct Aggregator {
 }
 
 impl Aggregator {
+    /// Refuses at once a VM whose proofs cannot be aggregated.
+    pub fn check(vm: &Vm) -> Result<()> {
+        let AggregationSystemParams { leaf, internal } = AggregationSystemParams::default();
+        let unsuited = |_| Error::Config("its system_params do not suit OpenVM's recursion".into());
+        caught(unsuited, || {
+            check_param_compatibility(&vm.key().params, &leaf, &internal);
+            Ok(())
+        })
+    }
+
     /// Makes the keys of `cargo openvm keygen` and `setup`, and compiles their constraints.
     pub fn new(stream: &Stream, vm: &Vm) -> Result<Self> {
+        Self::check(vm)?;
         let _phase = info_span!("aggregation_keys").entered();
         let AggregationSystemParams { leaf, internal } = AggregationSystemParams::default();
         let app = Arc::new(vm.key().get_vk());
-        let unsuited = |_| Error::Config("its system_params do not suit OpenVM's recursion".into());
-        caught(unsuited, || {
-            check_param_compatibility(&app.inner.params, &leaf, &internal);
-            Ok(())
-        })?;
         let (leaf, internal) =
             (WarpsumEngine::on(stream, leaf)?, WarpsumEngine::on(stream, internal)?);
         caught(Error::Vm, || {

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Its version covers the orders and their answers too.
-const FORMAT: Format = Format { name: "a job", magic: *b"wsum-job", version: 1 };
+const FORMAT: Format = Format { name: "a job", magic: *b"wsum-job", version: 2 };
 
 /// The VM and the guest stay encoded, so that a worker can tell whether it has them already.
 #[derive(Serialize, Deserialize)]
@@ -20,6 +20,8 @@ pub(super) struct Job {
     input: Vec<Vec<F>>,
     pub(super) aggregates: bool,
     pub(super) max_memory: Option<usize>,
+    /// OpenVM leaves this out of an encoded VM.
+    pub(super) segment_memory: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,6 +46,7 @@ impl Job {
             input: input.items.clone(),
             aggregates,
             max_memory,
+            segment_memory: vm.segment_memory(),
         };
         let body = FORMAT.encode(&job).map_err(vm_error)?;
         if body.len() > MAX_BODY_BYTES {

@@ -6,11 +6,12 @@ use std::{
     net::Shutdown,
     os::{fd::OwnedFd, unix::net::UnixStream},
     process::{Child, Command, Stdio},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     thread::JoinHandle,
 };
 
 use crossbeam_channel::Sender;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{
     TRIES,
@@ -113,7 +114,7 @@ impl State {
 
 impl Shared {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     /// Passes on a worker's proofs. When they stop, ends the worker and fails the tasks that it had.

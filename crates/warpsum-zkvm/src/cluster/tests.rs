@@ -38,7 +38,7 @@ fn pool_of(mut answer: impl FnMut(&Message) -> Option<Vec<u8>> + Send + 'static)
 #[test]
 fn false_proofs_are_refused_until_a_sound_one_comes() -> Result<()> {
     let (worker, theirs) = UnixStream::pair().unwrap();
-    thread::spawn(|| serve(theirs, || Ok(Stream::global()?)));
+    thread::spawn(|| serve(theirs, || Ok(Stream::global()?), |error| error.to_string()));
     let (mut sound, (asked, tries)) = (None::<ProvedSegment>, crossbeam_channel::unbounded());
     let pool = pool_of(move |request| {
         if sound.is_none() {

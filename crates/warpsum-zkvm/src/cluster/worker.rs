@@ -1,12 +1,9 @@
 //! Proves what it is sent on one device, and stays warm from job to job.
 
-use std::{
-    io,
-    os::unix::net::UnixStream,
-    sync::{Mutex, OnceLock, PoisonError},
-};
+use std::{io, os::unix::net::UnixStream, sync::OnceLock};
 
 use crossbeam_channel::{Receiver, unbounded};
+use parking_lot::Mutex;
 use serde::Serialize;
 use warpsum_device::Stream;
 use warpsum_openvm::WarpsumEngine;
@@ -24,12 +21,14 @@ use crate::{
 };
 
 /// Works for the [`Pool`](super::Pool) at the other end of `socket`, on the stream that `open` returns.
+/// `explain` puts a failure into the words that the pool gets.
 ///
 /// Returns at once when the pool hangs up, or when the pool has been told of a failure, after which
 /// a GPU cannot be trusted. Threads may still be proving, so the process should then exit.
 pub fn serve(
     socket: UnixStream,
     open: impl FnOnce() -> Result<Stream> + Send + 'static,
+    explain: fn(Error) -> String,
 ) -> io::Result<()> {
     let (stop, stopped) = unbounded();
     let hung_up = stop.clone();
@@ -37,7 +36,7 @@ pub fn serve(
     detach("worker", move || {
         let link = Link { requests, socket: Mutex::new(socket) };
         if let Err(error) = caught(Error::Vm, || link.work(&open()?)) {
-            link.send(&Message::new(Kind::Stopped, 0, error.to_string()));
+            link.send(&Message::new(Kind::Stopped, 0, explain(error)));
         }
         _ = stop.send(());
     })?;
@@ -73,7 +72,8 @@ impl Link {
                 let (guest, same_guest) = (first.make_guest()?, first.guest.clone());
                 let prover = Prover::with_keys(&keys, &vm, &guest)?;
                 while let Some(job) = next.take_if(|j| j.vm == same_vm && j.guest == same_guest) {
-                    stream.device().set_budget(free.at_most(job.max_memory).budget_for(&vm));
+                    let limit = free.at_most(job.max_memory);
+                    stream.device().set_budget(limit.budget_for(job.segment_memory));
                     next = self.run(job, &prover, &warm)?;
                 }
             }
@@ -140,6 +140,6 @@ impl Link {
 
     /// If the pool has gone, the reader finds that too.
     fn send(&self, reply: &Message) {
-        _ = reply.write(&*self.socket.lock().unwrap_or_else(PoisonError::into_inner));
+        _ = reply.write(&*self.socket.lock());
     }
 }

@@ -7,13 +7,14 @@ mod meter;
 mod quiet;
 mod recorder;
 
-use std::{ops::Range, sync::Mutex};
+use std::ops::Range;
 
 use openvm_circuit::arch::{
     ExecutionError, InterpretedInstance, StaticProgramError, VmState,
     execution_mode::{ExecutionCtx, MeteredCtx},
     interpreter_preflight::PreflightInterpretedInstance,
 };
+use parking_lot::Mutex;
 
 pub(crate) use self::{
     quiet::Quiet,

@@ -1,14 +1,15 @@
 //! One thread's copy of a run, which records the segments that it is given and replays the rest.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use openvm_circuit::{
     arch::{ExecutionState, MemoryConfig, VmExecState, VmState, execution_mode::PreflightCtx},
     system::{SystemRecords, memory::online::TracingMemory},
 };
+use parking_lot::{Mutex, MutexGuard};
 use tracing::info_span;
 
-use super::{Executor, Plan, Recording, guest_error, undecodable};
+use super::{Executor, Plan, Recording, guest_error, instructions_of, undecodable};
 use crate::{Error, F, Input, Result, memory::Image, panics::caught, traces::TraceMaker};
 
 /// Replaying this many instructions takes a tenth of a second or more, as copying a large memory does.
@@ -51,12 +52,12 @@ impl<'a> Recorder<'a> {
         plan: &Plan,
         after_gap: bool,
     ) -> Result<Recorded<T::Arena>> {
-        caught(Error::Trap, || {
+        caught(Error::Vm, || {
             let state = self.replay_to(plan.instret_start)?;
             let _phase = info_span!("recording").entered();
             let memory = after_gap.then(|| self.leave_bookmark(plan.instret_start, &state));
             let (system, arenas, state) = self.executor.record_from::<T>(state, plan)?;
-            self.reached = Some((plan.instret_start + plan.num_insns, state));
+            self.reached = Some((instructions_of(plan).end, state));
             Ok(Recorded { system, arenas, memory })
         })
     }
@@ -90,7 +91,7 @@ impl<'a> Recorder<'a> {
     }
 
     fn bookmark(&self) -> MutexGuard<'_, Option<Arc<Bookmark>>> {
-        self.bookmark.lock().unwrap_or_else(PoisonError::into_inner)
+        self.bookmark.lock()
     }
 
     fn memory_config(&self) -> &MemoryConfig {
@@ -110,7 +111,7 @@ impl Executor<'_> {
         state: VmState<F>,
         plan: &Plan,
     ) -> Result<Records<T::Arena>> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || self.idle.lock();
         let interpreter = idle().pop();
         let mut interpreter = interpreter.map_or_else(|| self.recording(), Ok)?;
         interpreter.reset_execution_frequencies();
@@ -125,7 +126,8 @@ impl Executor<'_> {
         let (pc, memory) = (state.pc(), TracingMemory::from_image(state.memory));
         let from_state = ExecutionState::new(pc, memory.timestamp());
         let mut run = VmExecState::new(VmState::new(pc, memory, state.streams, state.rng), arenas);
-        T::record(&mut interpreter, &mut run).map_err(guest_error)?;
+        // Only this interpreter panics on some of a guest's faults, such as a misaligned load.
+        caught(Error::Trap, || T::record(&mut interpreter, &mut run).map_err(guest_error))?;
 
         let (pc, VmState { mut memory, streams, rng, .. }) = (run.pc(), run.vm_state);
         let system = SystemRecords {

@@ -1,9 +1,6 @@
 //! An engine with the types of OpenVM's GPU prover, whose proofs are made by Warpsum.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, PoisonError},
-};
+use std::collections::HashMap;
 
 use openvm_cuda_backend::{BabyBearPoseidon2GpuEngine, GpuBackend, sponge::DuplexSpongeGpu};
 use openvm_stark_backend::{
@@ -13,6 +10,7 @@ use openvm_stark_backend::{
         ProvingContext,
     },
 };
+use parking_lot::Mutex;
 use warpsum_openvm::{Config, WarpsumBackend, WarpsumEngine};
 
 use super::{InPlaceDevice, OnGpu, check_first_gpu};
@@ -117,7 +115,7 @@ impl StarkEngine for InPlaceEngine {
     ) -> Result<SegmentProof, Error> {
         check_first_gpu(self.ours.device().stream()?)?;
         self.device.0.device_ctx.stream.synchronize().map_err(vm_error)?;
-        let last = &mut *self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = &mut *self.last.lock();
         let same = last.key.take().filter(|ours| ours.vk_pre_hash == key.vk_pre_hash);
         let key = last.key.insert(same.map_or_else(|| self.compile(key), Ok)?);
 

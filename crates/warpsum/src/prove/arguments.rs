@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bytesize::ByteSize;
 use clap::Args;
-use warpsum_zkvm::{Guest, Vm};
+use warpsum_zkvm::{Aggregator, Guest, Vm};
 
 use crate::key::KeyArguments;
 
@@ -35,6 +35,9 @@ pub struct Arguments {
 impl Arguments {
     pub(super) fn load(&self) -> Result<(Guest, Vm)> {
         let (guest, vm) = self.key.load(self.program.as_deref())?;
+        if self.stark {
+            Aggregator::check(&vm)?;
+        }
         Ok((guest, vm.with_segment_memory(self.segment_max_memory.as_u64() as usize)))
     }
 
@@ -48,7 +51,7 @@ impl Arguments {
     }
 
     /// Where the proof goes. The built-in guest's goes nowhere unless asked.
-    pub(super) fn out(&self) -> Option<PathBuf> {
+    pub fn out(&self) -> Option<PathBuf> {
         let extension = if self.stark { "stark.proof" } else { "app.proof" };
         let named_after =
             |program: &Path| Some(Path::new(program.file_name()?).with_extension(extension));

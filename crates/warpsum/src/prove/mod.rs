@@ -40,7 +40,7 @@ pub fn run(
         _ if arguments.relayed => Some((MemoryLimit::of_gpu(usize::MAX), pool::relayed()?)),
         Some(devices) => {
             report.fact("workers", devices.len());
-            Some((pool::least_memory(&devices)?, pool::spawn(&devices)?))
+            Some((pool::smallest_share(&devices)?, pool::spawn(&devices)?))
         }
         None => None,
     };
@@ -57,15 +57,9 @@ pub fn run(
     Ok(report)
 }
 
-fn with_advice(error: anyhow::Error) -> anyhow::Error {
-    let is_about_memory = |error: &Error| match error {
-        Error::Memory { .. } | Error::Traces(_) => true,
-        // These hold another process's words, or OpenVM's.
-        other => ["out of device memory", "OutOfMemory"]
-            .iter()
-            .any(|words| other.to_string().contains(words)),
-    };
-    if !error.downcast_ref().is_some_and(is_about_memory) {
+/// Adds what to try, if memory may have run out.
+pub fn with_advice(error: anyhow::Error) -> anyhow::Error {
+    if !error.downcast_ref().is_some_and(Error::may_be_for_lack_of_memory) {
         return error;
     }
     anyhow!(
@@ -78,7 +72,7 @@ fn alone(arguments: &Arguments, input: &Input, device: Target, report: &mut Repo
     let (loaded, opened) = rayon::join(|| arguments.load(), || device.open_with_limit());
     let ((guest, vm), (stream, limit)) = (loaded?, opened?);
     let vm = limit.fit(vm)?;
-    stream.device().set_budget(limit.budget_for(&vm));
+    stream.device().set_budget(limit.budget_for(vm.segment_memory()));
     report.field("device", stream.device().to_string());
     thread::scope(|scope| {
         let aggregator = || Aggregator::new(&stream.device().stream()?, &vm);

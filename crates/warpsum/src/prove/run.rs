@@ -2,13 +2,13 @@
 
 use std::{
     io::Write,
-    sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use parking_lot::Mutex;
 use tempfile::TempDir;
 use warpsum_files::Staged;
 use warpsum_zkvm::{
@@ -58,7 +58,7 @@ impl<'a> Run<'a> {
         let watch = |progress: Progress| {
             bar.set_length(progress.segments as u64);
             bar.set_position((progress.resumed + progress.proved) as u64);
-            *segments_time.lock().unwrap_or_else(PoisonError::into_inner) = start.elapsed();
+            *segments_time.lock() = start.elapsed();
         };
         let (outcome, kept) = (prove(&self.checkpoint, &watch), bar.position());
         drop(bar);
@@ -69,13 +69,13 @@ impl<'a> Run<'a> {
                 self.checkpoint.remove()?;
                 return Err(error.into());
             }
-            Err(error) if kept > 0 => {
+            Err(error) if kept > 0 && self.arguments.out().is_some() => {
                 let kept = format!("stopped after {kept} segments, which the next run reuses");
                 return Err(error).context(kept);
             }
             Err(error) => return Err(error.into()),
         };
-        describe(progress, segments_time.into_inner().unwrap_or_default(), report);
+        describe(progress, segments_time.into_inner(), report);
 
         let (proof, key) = aggregated.unzip();
         let verified = match proof.zip(key.as_ref()) {

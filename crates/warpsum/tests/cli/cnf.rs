@@ -74,6 +74,7 @@ fn json_gives_both_weights_and_no_name_leaves_its_comment() {
 
 #[test]
 fn bad_circuits_are_refused_by_cause_and_the_old_formula_stays() {
+    let long_name = format!("aag 1 1 0 0 0 0 0 1\n2\n1\n2\nj0 {:x<1025}\n", "");
     let cases = [
         ("", "neither AIGER"),
         ("aag 1 1\n", "five to nine counts"),
@@ -83,6 +84,7 @@ fn bad_circuits_are_refused_by_cause_and_the_old_formula_stays() {
         ("aag 2 1 0 1 0\n2\n4\n", "literal 4 is used and not defined"),
         ("aag 2 1 0 0 1\n2\n2 1 1\n", "literal 2 is defined twice"),
         ("aag 9 0 0 1 2\n6\n6 18 1\n18 7 1\n", "a cycle through literal 6"),
+        (&long_name, "name is past 1024 bytes"),
         (r#"{"nodes": [{"and": [0]}], "roots": [{"node": 0}]}"#, "a cycle through node 0"),
         (r#"{"nodes": [{"leaf": 0}], "roots": []}"#, "node 0 names leaf 0, and the file has 0"),
         (r#"{"nodes": [], "roots": [{"node": {"not": 3}}]}"#, "root 0 names node 3"),
@@ -95,14 +97,18 @@ fn bad_circuits_are_refused_by_cause_and_the_old_formula_stays() {
         folder.refuses(&["cnf", "circuit", "--out", "out.cnf"], expected);
     }
     // More properties than variables, two of them under one name.
-    folder.write("circuit", b"aag 1 1 0 0 0 3\n2\n2\n3\n0\nb0 x\nb1 x\n");
-    assert!(folder.run(0, &["cnf", "circuit", "--assert", "b2"]).ends_with("-2 0\n2 0\n"));
+    folder.write("circuit", b"aag 1 1 0 0 0 3\n2\n2\n3\n0\nb0 x\nb1 x\nb2 #0\n");
+    assert!(folder.run(0, &["cnf", "circuit", "--assert", "2"]).ends_with("-2 0\n2 0\n"));
+    assert!(folder.run(0, &["cnf", "circuit", "--assert", "#0"]).ends_with("\n1 0\n"));
     folder.refuses(&["cnf", "circuit", "--assert", "x"], "2 roots have that name");
     folder.refuses(
         &["cnf", "circuit", "--assert", "3"],
-        r#"3 roots, numbered from 0; the first are ["x", "x", "b2"]"#,
+        r##"3 roots, numbered from 0; the first are ["x", "x", "#0"]"##,
     );
     folder.refuses(&["cnf", "circuit", "--out", "./circuit"], "that would replace");
+    let roundabout = folder.path("..").join(folder.path("").file_name().unwrap()).join("new");
+    let twice = ["cnf", "circuit", "--out", "new", "--map", roundabout.to_str().unwrap()];
+    folder.refuses(&twice, "that would replace");
     folder.refuses(&["cnf", "circuit", "--json"], "--json needs --out");
     assert_eq!((folder.read("out.cnf"), folder.files()), (b"old".into(), 3));
 }

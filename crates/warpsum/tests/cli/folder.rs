@@ -47,8 +47,11 @@ impl Folder {
 
     /// How many squares to sum for a run that can be caught in the middle. A GPU needs more.
     pub fn squares_to_interrupt(&self) -> u32 {
-        let on_host = self.json(&["doctor"])["self_test"].as_str().unwrap().ends_with("host");
-        if on_host { 220 } else { 10_000 }
+        if self.is_on_host() { 220 } else { 10_000 }
+    }
+
+    pub fn is_on_host(&self) -> bool {
+        self.json(&["doctor"])["self_test"].as_str().unwrap().ends_with("host")
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {

@@ -48,6 +48,11 @@ fn a_vmexe_that_uses_every_extension_proves_under_an_app_pk() {
     folder.write("small.toml", b"[app_vm_config.rv32i]");
     folder.refuses(&[&verify[..], &["--config", "small.toml"]].concat(), "for another VM");
 
+    let mut weak = VmConfig::new(vm.extensions().clone(), app_params(21).unwrap());
+    weak.system_params.whir.rounds[0].num_queries = 1;
+    folder.write("openvm.toml", toml::to_string(&weak).unwrap().as_bytes());
+    folder.refuses(&verify[..4], "if you trust them, add --config openvm.toml");
+
     let mut other = vm.key().clone();
     other.vk_pre_hash.swap(0, 1);
     write_key("other.pk", other);
