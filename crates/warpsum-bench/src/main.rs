@@ -10,6 +10,7 @@ mod measurement;
 mod peer;
 mod programs;
 mod segments;
+mod sizes;
 mod transforms;
 mod workers;
 mod zkml;
@@ -123,6 +124,7 @@ fn main() -> Result<()> {
     let mut cases = kernels::cases()
         .into_iter()
         .chain(transforms::cases())
+        .chain(sizes::cases())
         .chain(segments::cases(&options))
         .chain(airs::cases())
         .chain(programs::cases(&options))
