@@ -18,7 +18,7 @@
 #define HOST_CHECK(condition) (__builtin_expect(!(condition), 0) ? host::fault(#condition) : void())
 
 /// A thread may do the work of this many, in loops that the compiler turns into vector instructions.
-constexpr u32 SIDE_BY_SIDE = 8;
+constexpr u32 SIDE_BY_SIDE = 16;
 
 namespace host {
 
@@ -66,10 +66,19 @@ template <class K>
                                                                         const Fiber *fiber) {
     run_threads<K>(name, arguments, fiber);
 }
+
+/// Only a kernel that says it `IS_VECTORISED` gains enough to be compiled a third time.
+template <class K>
+[[gnu::flatten, gnu::noinline, gnu::target("avx512f")]] void run_with_avx512(const char *name, const void *arguments,
+                                                                             const Fiber *fiber) {
+    run_threads<K>(name, arguments, fiber);
+}
 #endif
 
 template <class K> [[gnu::flatten]] void run_fastest(const char *name, const void *arguments, const Fiber *fiber) {
 #ifdef __x86_64__
+    if constexpr (requires { requires K::IS_VECTORISED; })
+        if (__builtin_cpu_supports("avx512f")) return run_with_avx512<K>(name, arguments, fiber);
     if (__builtin_cpu_supports("avx2")) return run_with_avx2<K>(name, arguments, fiber);
 #endif
     run_threads<K>(name, arguments, fiber);

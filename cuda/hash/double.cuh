@@ -7,6 +7,7 @@ template <class F, bool SP1> struct DoubleArithmetic {
     using Field = F;
     using Lane = u64;
     using Q = Quotients<F>;
+    static constexpr bool IS_VECTORISED = false;
 
     /// Each constant is added to the words before the linear layer, except after the partial rounds.
     static DEVICE u64 load(F x, const RoundConstants &c, u32 i) {
@@ -15,8 +16,8 @@ template <class F, bool SP1> struct DoubleArithmetic {
     static DEVICE u64 keep(u64 x, const RoundConstants &c, u32 i) { return u32(Q::template scale<1>(x, c.before[0][i])); }
     static DEVICE F store(u64 x) { return {F::below_p(Q::template scale<F::R>(x))}; }
 
-    static DEVICE u64 full_sbox(u64 x, const RoundConstants &c, u32 round, u32 i) {
-        return Q::sbox(x, c.before[round + 1][i]);
+    static DEVICE void full_sbox(u64 (&lane)[SIDE_BY_SIDE], const RoundConstants &c, u32 round, u32 i) {
+        for (u64 &x : lane) x = Q::sbox(x, c.before[round + 1][i]);
     }
 
     /// From words to below 71 p. Each lane gains the sum of its column, and then each four lanes take

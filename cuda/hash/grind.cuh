@@ -6,6 +6,7 @@
 /// Warps take batches of candidates in order, and stop once they are past a witness.
 template <class F, u32 VARIANT> struct Grind {
     using A = Arithmetic<F, VARIANT>;
+    static constexpr bool IS_VECTORISED = A::IS_VECTORISED;
     static constexpr u32 THREADS = 128;
     RoundConstants constants;
     Span<DeviceTranscript<F>> transcript;

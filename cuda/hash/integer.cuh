@@ -1,16 +1,20 @@
 // Poseidon2's arithmetic on the integer pipes, with signed Montgomery products. Suits every GPU.
 #pragma once
 #include "hash/poseidon2.cuh"
+#include "hash/signed_products.cuh"
 
 template <class F, bool SP1 = false> struct IntegerArithmetic {
     using Field = F;
     using Lane = F;
+    static constexpr bool IS_VECTORISED = true;
 
     static DEVICE F load(F x, const RoundConstants &, u32) { return x; }
     static DEVICE F keep(F x, const RoundConstants &, u32) { return x; }
     static DEVICE F store(F x) { return x; }
 
-    static DEVICE F full_sbox(F x, const RoundConstants &c, u32 round, u32 i) { return sbox(x.word + c.full[round][i]); }
+    static DEVICE void full_sbox(F (&lane)[SIDE_BY_SIDE], const RoundConstants &c, u32 round, u32 i) {
+        sbox(lane, c.full[round][i]);
+    }
 
     /// The circulant (2, 3, 1, 1) on each four lanes, then each lane gains the sum of its column.
     static DEVICE void external_layer(F (&lanes)[WIDTH]) {
@@ -28,18 +32,22 @@ template <class F, bool SP1 = false> struct IntegerArithmetic {
 
     template <class States> static DEVICE void partial_rounds(States &states, const RoundConstants &c) {
         NO_UNROLL for (u32 round = 0; round < Design<F>::PARTIAL_ROUNDS; round++) {
-            states.each([constant = c.partial[round]](F(&lanes)[WIDTH]) {
-                lanes[0] = sbox(lanes[0].word + constant);
+            sbox(states.lanes[0], c.partial[round]);
+            states.each([](F(&lanes)[WIDTH]) {
                 if constexpr (SP1) divided_layer(lanes);
                 else internal_layer(lanes);
             });
         }
     }
 
-    /// For a word in [-p, p).
-    static DEVICE F sbox(i32 x) {
-        i32 square = mul(x, x), cube = mul(square, x);
-        return {F::non_negative(Design<F>::DEGREE == 3 ? cube : mul(mul(square, square), cube))};
+    /// Of each word plus a `constant` in [-p, 0).
+    template <u32 N> static DEVICE void sbox(F (&lane)[N], i32 constant) {
+        i32 x[N], square[N], power[N];
+        for (u32 k = 0; k < N; k++) x[k] = lane[k].word + constant;
+        signed_products<F>(square, x, x), signed_products<F>(power, square, x);
+        if constexpr (Design<F>::DEGREE == 7)
+            signed_products<F>(square, square, square), signed_products<F>(power, square, power);
+        for (u32 k = 0; k < N; k++) lane[k].word = F::non_negative(power[k]);
     }
 
   private:
@@ -71,11 +79,5 @@ template <class F, bool SP1 = false> struct IntegerArithmetic {
         static_assert(1 <= SIZE && SIZE <= 4);
         F twice = x + x, scaled = SIZE == 1 ? x : SIZE == 2 ? twice : SIZE == 3 ? twice + x : twice + twice;
         return FACTOR > 0 ? sum + scaled : sum - scaled;
-    }
-
-    /// a * b / 2^32 in (-p, p) for a, b in [-p, p): three instructions and no correction.
-    static DEVICE i32 mul(i32 a, i32 b) {
-        i64 product = mul_wide_signed(a, b);
-        return mul_add_high_signed(u32(product) * F::P_INV, -i32(F::P), product);
     }
 };

@@ -6,6 +6,7 @@
 /// Hashes each row of a column-major matrix with an overwriting sponge and no padding.
 template <class F, u32 VARIANT> struct HashRows {
     using A = Arithmetic<F, VARIANT>;
+    static constexpr bool IS_VECTORISED = A::IS_VECTORISED;
     // No BLOCKS: under a cap of 56 to 80 registers ptxas spills, and left alone it needs fewer.
     static constexpr u32 THREADS = 256;
     RoundConstants constants;
@@ -46,6 +47,7 @@ template <class F, u32 VARIANT> struct HashRows {
 /// Compresses each digest with the one `stride` after it.
 template <class F, u32 VARIANT> struct CompressPairs {
     using A = Arithmetic<F, VARIANT>;
+    static constexpr bool IS_VECTORISED = A::IS_VECTORISED;
     static constexpr u32 THREADS = 128;
     RoundConstants constants;
     Span<const Digest<F>> children;

@@ -98,8 +98,7 @@ template <class A> struct Poseidon2 {
     /// All but the last layer. A trip of the loop ends on the S-boxes, where a lane is smallest.
     DEVICE void rounds(const RoundConstants &constants) {
         auto sboxes = [&](u32 round) {
-            UNROLL for (u32 i = 0; i < WIDTH; i++)
-                for (T &lane : lanes[i]) lane = A::full_sbox(lane, constants, round, i);
+            UNROLL for (u32 i = 0; i < WIDTH; i++) A::full_sbox(lanes[i], constants, round, i);
         };
         NO_UNROLL for (u32 half = 0, round = 0; half < 2; half++) {
             if (half) {

@@ -32,7 +32,9 @@ template <class F> struct WarpPermutation {
 
   private:
     static DEVICE F sbox(F x, F constant) {
-        return IntegerArithmetic<F>::sbox(x.word + (constant.word - F::P));
+        F alone[] = {x};
+        IntegerArithmetic<F>::sbox(alone, constant.word - F::P);
+        return alone[0];
     }
 
     static DEVICE F external_layer(F x) {
