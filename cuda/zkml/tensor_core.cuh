@@ -2,39 +2,46 @@
 #pragma once
 #include "device/kernel.cuh"
 
-/// sums += a * b, for 16 x 32 bytes times 32 x 8. The whole warp must call. With g = lane / 4 and
-/// t = lane % 4, words 0 and 2 of `a` are quarter t of each half of row g, and words 1 and 3 the
-/// same of row g + 8; `b` is the same of column g; `sums` are columns 2t and 2t + 1 of those rows.
-template <bool A_SIGNED, bool B_SIGNED>
-DEVICE void multiply_bytes(i32 (&sums)[4], const u32 (&a)[4], const u32 (&b)[2]) {
+/// A warp's share of 32 lines of 32 bytes. With g = lane / 4 and t = lane % 4, entry i has quarter t
+/// of each half of line 8i + g.
+using ByteLines = u32[4][2];
+
+/// Adds the products of each row with each column. The whole warp must call. sums[i][j] are those of
+/// row 8i + g with columns 8j + 2t and the next.
+template <bool ROWS_SIGNED, bool COLUMNS_SIGNED>
+DEVICE void multiply_bytes(i32 (&sums)[4][4][2], const ByteLines &rows, const ByteLines &columns) {
 #ifdef __CUDACC__
 #define MMA(types)                                                                                               \
     asm("mma.sync.aligned.m16n8k32.row.col.s32." types ".s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
-        : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])                                             \
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
-    if constexpr (A_SIGNED && B_SIGNED) MMA("s8.s8");
-    else if constexpr (A_SIGNED) MMA("s8.u8");
-    else if constexpr (B_SIGNED) MMA("u8.s8");
-    else MMA("u8.u8");
+        : "+r"(sums[i][j][0]), "+r"(sums[i][j][1]), "+r"(sums[i + 1][j][0]), "+r"(sums[i + 1][j][1])             \
+        : "r"(rows[i][0]), "r"(rows[i + 1][0]), "r"(rows[i][1]), "r"(rows[i + 1][1]), "r"(columns[j][0]),        \
+          "r"(columns[j][1]))
+    UNROLL for (u32 n = 0; n < 8; n++) {
+        u32 i = n / 4 * 2, j = n % 4;
+        if constexpr (ROWS_SIGNED && COLUMNS_SIGNED) MMA("s8.s8");
+        else if constexpr (ROWS_SIGNED) MMA("s8.u8");
+        else if constexpr (COLUMNS_SIGNED) MMA("u8.s8");
+        else MMA("u8.u8");
+    }
 #undef MMA
 #else
-    // Two sets of places take turns, so that one barrier is enough.
-    static thread_local i16 rows[2][16][32], columns[2][8][32];
+    // Two sets of places take turns, so that one barrier is enough. A lane's eight columns are adjacent.
+    static thread_local i32 all_rows[2][32][32], all_columns[2][32][32];
     static thread_local u32 turns[WARP];
     u32 turn = turns[lane()] ^= 1, g = lane() / 4, t = lane() % 4;
-    auto unpack = [t](i16 *line, u32 word, bool is_signed) {
-        UNROLL for (u32 i = 0; i < 4; i++)
-            line[4 * t + i] = is_signed ? i16((signed char)(word >> 8 * i)) : u8(word >> 8 * i);
-    };
-    UNROLL for (u32 i = 0; i < 4; i++) unpack(&rows[turn][g + i % 2 * 8][i / 2 * 16], a[i], A_SIGNED);
-    UNROLL for (u32 i = 0; i < 2; i++) unpack(&columns[turn][g][i * 16], b[i], B_SIGNED);
-    sync_warp();
-    UNROLL for (u32 i = 0; i < 4; i++) {
-        const i16 *row = rows[turn][g + i / 2 * 8], *column = columns[turn][2 * t + i % 2];
-        i32 sum = 0;
-        NO_UNROLL for (u32 k = 0; k < 32; k++) sum += row[k] * column[k];
-        sums[i] += sum;
+    auto byte = [](u32 word, u32 i, bool is_signed) { return is_signed ? i32(word << (24 - 8 * i)) >> 24 : u8(word >> 8 * i); };
+    UNROLL for (u32 n = 0; n < 32; n++) {
+        u32 i = n / 8, half = n / 4 % 2, k = 16 * half + 4 * t + n % 4;
+        all_rows[turn][8 * i + g][k] = byte(rows[i][half], n % 4, ROWS_SIGNED);
+        all_columns[turn][k][g / 2 * 8 + 2 * i + g % 2] = byte(columns[i][half], n % 4, COLUMNS_SIGNED);
     }
+    sync_warp();
+    using Eight [[gnu::vector_size(32), gnu::aligned(4)]] = i32;
+    Eight own[4] = {};
+    for (u32 k = 0; k < 32; k++)
+        UNROLL for (u32 i = 0; i < 4; i++)
+            own[i] += all_rows[turn][8 * i + g][k] * reinterpret_cast<Eight &>(all_columns[turn][k][8 * t]);
+    UNROLL for (u32 i = 0; i < 4; i++) reinterpret_cast<Eight &>(sums[i]) += own[i];
 #endif
 }
 
