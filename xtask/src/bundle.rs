@@ -16,7 +16,7 @@ pub fn build(guests: Option<&Path>, with_tests: bool) -> Result<()> {
         fs::remove_dir_all(&bundle)?;
     }
     fs::create_dir_all(bundle.join("tests"))?;
-    let checks: &[&str] = if with_tests { &["--test", "*", "--examples"] } else { &[] };
+    let checks: &[&str] = if with_tests { &["--tests", "--examples"] } else { &[] };
     for built in gpu::build(gpu::WITH_TRACES, &[&["--bin", "warpsum-bench"], checks].concat())? {
         let wanted = if built.is_check { with_tests } else { built.name == "warpsum-bench" };
         if wanted {

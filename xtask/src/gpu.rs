@@ -103,10 +103,13 @@ pub fn build(features: &str, selection: &[&str]) -> Result<Vec<Executable>> {
     }
     let messages = run(cargo.envs(environment()?))?;
     let executable = |message: Value| {
-        Some(Executable {
+        let is_check = message["target"]["kind"][0] != "bin";
+        // A program's own unit tests would have its name, and none has any.
+        let is_wanted = is_check || message["profile"]["test"] == false;
+        is_wanted.then_some(Executable {
             name: message["target"]["name"].as_str()?.into(),
             path: message["executable"].as_str()?.into(),
-            is_check: message["target"]["kind"][0] != "bin",
+            is_check,
         })
     };
     Ok(messages.lines().filter_map(|line| executable(serde_json::from_str(line).ok()?)).collect())

@@ -1,6 +1,6 @@
 //! Finds a GPU, and says what to do if it cannot be used.
 
-use std::ptr;
+use std::{env, ptr};
 
 use cust::{
     CudaApiVersion,
@@ -17,6 +17,8 @@ use crate::{DeviceChoice, DeviceInfo, Error, GpuInfo, Result};
 
 /// The first driver with pools of memory.
 const OLDEST_DRIVER: (u32, u32) = (11, 2);
+/// Tests can have any GPU treated as the least from sm_80 on: this many, and slow FP64.
+const FEWEST_MULTIPROCESSORS: usize = 8;
 
 /// A GPU's primary context, which it shares with any other CUDA code in the process.
 pub(super) struct Primary {
@@ -99,17 +101,20 @@ fn queried<T>(result: CudaResult<T>) -> Result<T> {
 fn describe(device: Device, ordinal: u32) -> CudaResult<(DeviceInfo, GpuInfo)> {
     let attribute = |attribute| device.get_attribute(attribute).map(|value| value as u32);
     let driver = CudaApiVersion::get()?;
+    let is_least = env::var_os("WARPSUM_TEST_LEAST_GPU").is_some();
+    let multiprocessors = attribute(DeviceAttribute::MultiprocessorCount)?;
     let gpu = GpuInfo {
         memory: device.total_memory()?,
         architecture: 10 * attribute(DeviceAttribute::ComputeCapabilityMajor)?
             + attribute(DeviceAttribute::ComputeCapabilityMinor)?,
-        fast_fp64: attribute(DeviceAttribute::SingleToDoublePrecisionPerfRatio)? <= 2,
+        fast_fp64: !is_least && attribute(DeviceAttribute::SingleToDoublePrecisionPerfRatio)? <= 2,
         driver: (driver.major() as u32, driver.minor() as u32),
     };
     let info = DeviceInfo {
         choice: DeviceChoice::Cuda(ordinal),
         name: device.name()?,
-        resident_warps: 32 * attribute(DeviceAttribute::MultiprocessorCount)? as usize,
+        resident_warps: 32
+            * if is_least { FEWEST_MULTIPROCESSORS } else { multiprocessors as usize },
         gpu: Some(gpu.clone()),
     };
     Ok((info, gpu))
