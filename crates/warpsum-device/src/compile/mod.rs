@@ -73,7 +73,7 @@ pub fn wait_for_compilers() {
     UNFINISHED.1.wait_while(&mut UNFINISHED.0.lock(), |count| *count > 0);
 }
 
-/// Ends the process without waiting for the compilers to stop, which can take NVRTC seconds. No
+/// Ends the process without waiting for the compilers to stop, which can take NVRTC a minute. No
 /// destructor runs, and nothing is flushed.
 pub fn exit_at_once(status: u8) -> ! {
     // SAFETY: takes no pointers.
@@ -125,6 +125,8 @@ fn library(compiler: &dyn Compiler, key: CacheKey, source: &str) -> Result<&'sta
 
     let slot = LIBRARIES.lock().entry(key).or_default().clone();
     let build = || {
+        // An exit waits for the compiler, so it may as well wait for the result to be kept.
+        let _until_kept = nvrtc::delay_exit();
         let image = Cache::of_user().get_or_insert(key, || compiler.compile(source))?;
         Ok(&*Box::leak(Box::new(compiler.load(image)?)))
     };

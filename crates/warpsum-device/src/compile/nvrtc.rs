@@ -11,7 +11,7 @@ use std::{
     },
 };
 
-use parking_lot::RwLock;
+use parking_lot::{RwLock, RwLockReadGuard};
 
 use crate::{Error, Library, Result, backend::Compiler};
 
@@ -19,7 +19,6 @@ type Program = *mut c_void;
 type Text = *const c_char;
 type Size = unsafe extern "C" fn(Program, *mut usize) -> c_int;
 type Read = unsafe extern "C" fn(Program, *mut u8) -> c_int;
-type ShouldStop = extern "C" fn(*mut c_void, *mut c_void) -> c_int;
 
 /// The signatures are those of nvrtc.h. Each returns zero on success.
 struct Api {
@@ -28,8 +27,6 @@ struct Api {
         unsafe extern "C" fn(*mut Program, Text, Text, c_int, *const Text, *const Text) -> c_int,
     destroy: unsafe extern "C" fn(*mut Program) -> c_int,
     compile: unsafe extern "C" fn(Program, c_int, *const Text) -> c_int,
-    /// From CUDA 12.8 on.
-    set_should_stop: Option<unsafe extern "C" fn(Program, ShouldStop, *mut c_void) -> c_int>,
     log: (Size, Read),
     cubin: (Size, Read),
 }
@@ -59,10 +56,16 @@ static API: LazyLock<Result<Api>> = LazyLock::new(|| {
 });
 
 static EXITING: AtomicBool = AtomicBool::new(false);
-/// Held for reading by each compilation.
+/// Held for reading while NVRTC loads or runs.
 static COMPILING: RwLock<()> = RwLock::new(());
 
-/// A process that exits while NVRTC runs would destroy its statics under it.
+/// The process does not exit until this is dropped.
+pub(super) fn delay_exit() -> RwLockReadGuard<'static, ()> {
+    COMPILING.read_recursive()
+}
+
+/// A process that exits while NVRTC runs would destroy its statics under it. So this waits for the
+/// compilations under way: cancelling one can corrupt the heap in NVRTC 13.0.
 extern "C" fn stop_compiling() {
     EXITING.store(true, SeqCst);
     drop(COMPILING.write());
@@ -90,10 +93,6 @@ static STOP_WITH_MAIN_THREAD: extern "C" fn() = {
     register
 };
 
-extern "C" fn should_stop(_: *mut c_void, _: *mut c_void) -> c_int {
-    EXITING.load(SeqCst).into()
-}
-
 impl Api {
     fn new(library: &'static libloading::Library) -> Result<Self, libloading::Error> {
         let mut version = (0, 0);
@@ -109,7 +108,6 @@ impl Api {
                 create: *library.get(b"nvrtcCreateProgram")?,
                 destroy: *library.get(b"nvrtcDestroyProgram")?,
                 compile: *library.get(b"nvrtcCompileProgram")?,
-                set_should_stop: library.get(b"nvrtcSetFlowCallback").ok().as_deref().copied(),
                 log: (
                     *library.get(b"nvrtcGetProgramLogSize")?,
                     *library.get(b"nvrtcGetProgramLog")?,
@@ -133,7 +131,6 @@ impl Api {
     }
 
     fn compile(&self, source: &str, architecture: u32) -> Result<Vec<u8>> {
-        let _compiling = COMPILING.read();
         let text =
             |text: &str| CString::new(text).map_err(|error| Error::Compile(error.to_string()));
         let options = self
@@ -148,13 +145,8 @@ impl Api {
         // the program is destroyed last.
         unsafe {
             let (name, none) = (c"generated.cu".as_ptr(), ptr::null());
-            if EXITING.load(SeqCst)
-                || (self.create)(&mut program, source.as_ptr(), name, 0, none, none) != 0
-            {
+            if (self.create)(&mut program, source.as_ptr(), name, 0, none, none) != 0 {
                 return Err(Error::Compile("NVRTC did not start".into()));
-            }
-            if let Some(set) = self.set_should_stop {
-                set(program, should_stop, ptr::null_mut());
             }
             let compiled = (self.compile)(program, options.len() as c_int, options.as_ptr()) == 0;
             let ((size_of, read), mut size) = (if compiled { self.cubin } else { self.log }, 0);
@@ -173,13 +165,17 @@ impl Api {
     }
 }
 
-fn api() -> Result<&'static Api> {
-    API.as_ref().map_err(Clone::clone)
+fn with_api<T>(work: impl FnOnce(&Api) -> Result<T>) -> Result<T> {
+    let _in_use = delay_exit();
+    if EXITING.load(SeqCst) {
+        return Err(Error::NoCompiler("the process is exiting".into()));
+    }
+    work(API.as_ref().map_err(Clone::clone)?)
 }
 
 /// Compiles source with NVRTC, where 90 stands for sm_90. This needs no GPU, and keeps nothing.
 pub fn compile_cubin(source: &str, architecture: u32) -> Result<Vec<u8>> {
-    api()?.compile(source, architecture)
+    with_api(|api| api.compile(source, architecture))
 }
 
 #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
@@ -189,13 +185,9 @@ pub(crate) struct Nvrtc {
 
 impl Compiler for Nvrtc {
     fn identity(&self) -> Result<String> {
-        api().map(|api| {
-            format!(
-                "NVRTC {}.{}\n{}",
-                api.version.0,
-                api.version.1,
-                api.options(self.architecture).join(" ")
-            )
+        with_api(|api| {
+            let ((major, minor), options) = (api.version, api.options(self.architecture));
+            Ok(format!("NVRTC {major}.{minor}\n{}", options.join(" ")))
         })
     }
 
