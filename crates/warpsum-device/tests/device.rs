@@ -119,6 +119,10 @@ fn alone_memory_goes_back_to_the_driver_on_request_and_on_drop() -> Result<()> {
     assert_eq!(taken()?, 2);
     device.trim()?;
     assert_eq!(taken()?, 0);
+    // This is within the budget, so it is the driver that refuses.
+    let refused = device.stream()?.alloc::<u8>(device.budget());
+    assert!(matches!(refused, Err(Error::OutOfMemory { .. })));
+    assert_eq!(taken()?, 0);
     churn(&device)?;
     drop(device);
     assert_eq!(taken()?, 0);
@@ -129,8 +133,7 @@ fn alone_memory_goes_back_to_the_driver_on_request_and_on_drop() -> Result<()> {
 fn the_device_is_usable_after_running_out_of_memory() -> Result<()> {
     let device = open()?;
     let stream = device.stream()?;
-    let whole = device.info().gpu.as_ref().map_or(1 << 60, |gpu| gpu.memory);
-    for bytes in [whole, usize::MAX] {
+    for bytes in [1 << 60, usize::MAX] {
         assert!(matches!(stream.alloc::<u8>(bytes), Err(Error::OutOfMemory { .. })));
     }
     assert_eq!(device.memory_usage(), MemoryUsage { in_use: 0, peak: 0 });

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Library, Result,
-    backend::{Address, Marker, Queue},
+    backend::{Address, Backend, Marker, Queue},
     host::HostKernel,
 };
 
@@ -70,7 +70,8 @@ impl Queue for GpuQueue {
         // SAFETY: the pool and the stream are live.
         match unsafe { driver::cuMemAllocFromPoolAsync(&mut address, bytes, self.gpu.pool, stream) }
         {
-            Status::OUT_OF_MEMORY => Ok(None),
+            // The pool may have grown until the GPU was full.
+            Status::OUT_OF_MEMORY => self.gpu.trim().map(|()| None),
             status => status.check("cuMemAllocFromPoolAsync").map(|()| Some(address)),
         }
     }
