@@ -68,7 +68,7 @@ pub enum Error {
     #[error("the commitment's certificate is false: {0}")]
     FalseCertificate(Rejection),
     /// The proof does not verify.
-    #[error("the proof is false: {0}")]
+    #[error("the proof is false, or is of another model, input or output: {0}")]
     FalseProof(Rejection),
 }
 

@@ -48,7 +48,12 @@ pub fn read_config(path: &Path) -> Result<VmConfig> {
     let malformed = |error: toml::de::Error| {
         Error::Config(format!("{} is not an openvm.toml of OpenVM 2.0: {error}", path.display()))
     };
-    caught(Error::Config, || toml::from_str(&text).map_err(malformed))
+    let unknown = |key: serde_ignored::Path<'_>| {
+        tracing::warn!("{} has {key}, which OpenVM 2.0 does not know and ignores", path.display());
+    };
+    caught(Error::Config, || {
+        serde_ignored::deserialize(toml::Deserializer::new(&text), unknown).map_err(malformed)
+    })
 }
 
 /// Refuses what OpenVM would only panic on, and what Warpsum does not prove.

@@ -45,9 +45,9 @@ impl Input {
         match parse_hex(argument) {
             Ok(item) => Ok(Self { items: vec![item] }),
             Err(_) if Path::new(argument).exists() => Self::read(Path::new(argument)),
-            Err(problem) => {
-                Err(Error::Input(format!("there is no such file, and as hex it {problem}")))
-            }
+            Err(problem) => Err(Error::Input(format!(
+                "there is no file {argument:.100}, and as hex it {problem}"
+            ))),
         }
     }
 

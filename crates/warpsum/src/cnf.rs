@@ -6,13 +6,13 @@ use std::{
     path::PathBuf,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Args;
 use warpsum_cnf::Circuit;
 use warpsum_device::DeviceChoice;
 use warpsum_files::Staged;
 
-use crate::{devices::Target, ensure_distinct, report::Report};
+use crate::{devices::Target, ensure_distinct, help::wrong_usage, report::Report};
 
 /// A core of the host encodes this many nodes in less time than a GPU takes to start.
 const NODES_A_CORE: usize = 1 << 24;
@@ -46,7 +46,9 @@ pub fn run(
     (stdout, json): (&File, bool),
 ) -> Result<Report> {
     let Arguments { file, assertions, out, map } = arguments;
-    ensure!(out.is_some() || !json, "the formula takes stdout, so --json needs --out");
+    if json && out.is_none() {
+        wrong_usage("the formula takes stdout, so --json needs --out");
+    }
     out.iter().try_for_each(|out| ensure_distinct(out, [file.clone()], "--out"))?;
     map.iter().try_for_each(|map| {
         ensure_distinct(map, [file].into_iter().chain(out).cloned(), "--map")

@@ -3,7 +3,7 @@
 use std::{fs::File, io::Write};
 
 use anyhow::Result;
-use clap::CommandFactory;
+use clap::{CommandFactory, error::ErrorKind};
 use clap_complete::Shell;
 
 use crate::Cli;
@@ -30,7 +30,7 @@ const EXAMPLES: [(&str, &[&str]); 9] = [
     ("zkml verify", &["zkml verify mlp --input x.npy --output y.npy --proof proof"]),
     ("cnf", &["cnf adder.aig --assert cOut --out adder.cnf"]),
     ("doctor", &["doctor --device cuda:0"]),
-    ("completions", &["completions bash > ~/.local/share/bash-completion/completions/warpsum"]),
+    ("completions", &["completions bash >> ~/.bash_completion"]),
 ];
 
 /// The command line, where each command shows its own examples and those of the commands under it.
@@ -47,6 +47,11 @@ fn with_examples(command: clap::Command, path: &str) -> clap::Command {
     })
 }
 
+/// Exits as for any other wrong usage, over a rule that clap cannot check.
+pub fn wrong_usage(problem: &str) -> ! {
+    clap::Error::raw(ErrorKind::ArgumentConflict, format!("{problem}\n")).exit()
+}
+
 pub fn completions(shell: Shell, mut stdout: &File) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command(), "warpsum", &mut script);
@@ -61,7 +66,7 @@ mod tests {
     fn every_command_has_examples_that_parse() {
         for (_, lines) in EXAMPLES {
             for line in lines {
-                let words = line.split(' ').take_while(|&word| word != ">");
+                let words = line.split(' ').take_while(|&word| word != ">>");
                 command().try_get_matches_from(["warpsum"].into_iter().chain(words)).unwrap();
             }
         }

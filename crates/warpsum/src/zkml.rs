@@ -4,7 +4,7 @@ use std::{io::Write, path::PathBuf, time::Instant};
 
 use anyhow::{Result, bail};
 use bytesize::ByteSize;
-use clap::{Args, Subcommand, error::ErrorKind, value_parser};
+use clap::{Args, Subcommand, value_parser};
 use serde_json::json;
 use warpsum_files::{Staged, check_writable};
 use warpsum_zkml::{
@@ -12,7 +12,7 @@ use warpsum_zkml::{
     ModelFile, Proof, Scale, Scales, WEIGHTS_FILE,
 };
 
-use crate::{devices::Target, ensure_distinct, report::Report};
+use crate::{devices::Target, ensure_distinct, help::wrong_usage, report::Report};
 
 /// Prove a model's fully connected layers
 ///
@@ -28,7 +28,8 @@ pub enum Command {
     Commit(Commit),
     /// Run the layers on an input, and write the output and its proof
     Prove(Statement),
-    /// Check an output and its proof. Of the folder, this reads only the commitment
+    /// Check an output and its proof. Of the folder, this reads only the commitment, which may be
+    /// named in its place
     Verify(Statement),
 }
 
@@ -155,7 +156,7 @@ impl Commit {
             }
             _ => return,
         };
-        clap::Error::raw(ErrorKind::ArgumentConflict, format!("{problem}\n")).exit()
+        wrong_usage(problem)
     }
 
     fn run(&self, device: Target) -> Result<Report> {
@@ -228,7 +229,7 @@ impl Commit {
 
 impl Statement {
     fn sources(&self) -> impl Iterator<Item = PathBuf> {
-        model_files(&self.folder).into_iter().chain([self.input.clone()])
+        model_files(&self.folder).into_iter().chain([self.folder.clone(), self.input.clone()])
     }
 
     fn prove(&self, device: Target) -> Result<Report> {
@@ -264,8 +265,10 @@ impl Statement {
     }
 
     fn verify(&self) -> Result<Report> {
+        let path =
+            if self.folder.is_file() { &self.folder } else { &self.folder.join(COMMITMENT_FILE) };
         let ((commitment, proof), (x, y)) = rayon::join(
-            || (Commitment::read(&self.folder.join(COMMITMENT_FILE)), Proof::read(&self.proof)),
+            || (Commitment::read(path), Proof::read(&self.proof)),
             || rayon::join(|| Array::read(&self.input), || Array::read(&self.output)),
         );
         let (commitment, x, y) = (commitment?, x?, y?);

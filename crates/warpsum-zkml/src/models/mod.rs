@@ -50,7 +50,8 @@ impl ModelFile {
     /// Opens a `.onnx` file, a `.safetensors` file, the `.index.json` of several, or a folder that
     /// holds a model under Hugging Face's names.
     pub fn open(path: &Path) -> Result<Self> {
-        let usual = ["model.safetensors", "model.safetensors.index.json", "model.onnx"];
+        let usual =
+            ["model.safetensors", "model.safetensors.index.json", "model.onnx", "onnx/model.onnx"];
         if path.is_dir() {
             let found = usual.iter().map(|name| path.join(name)).find(|file| file.is_file());
             let none =

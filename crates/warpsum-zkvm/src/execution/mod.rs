@@ -78,6 +78,10 @@ fn guest_error(error: ExecutionError) -> Error {
         ExecutionError::HintOutOfBounds { pc } => {
             Error::Trap(format!("at pc {pc} it read past the end of its input"))
         }
+        // OpenVM gives this cause only as text.
+        ExecutionError::Phantom { pc, inner, .. } if inner.to_string() == "EndOfInputStream" => {
+            Error::Trap(format!("at pc {pc} it asked for more inputs than it was given"))
+        }
         error => Error::Trap(error.to_string()),
     }
 }

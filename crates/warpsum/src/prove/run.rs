@@ -134,9 +134,10 @@ fn describe(progress: Progress, time: Duration, report: &mut Report) {
     }
     let seconds = time.as_secs_f64();
     let megahertz = progress.proved_instructions as f64 / seconds / 1e6;
+    let digits = if megahertz < 0.1 { 4 } else { 2 };
     report.line(
         "speed",
-        format!("{megahertz:.2} MHz over the {seconds:.2} s that the segments took"),
+        format!("{megahertz:.digits$} MHz over the {seconds:.2} s that the segments took"),
     );
     report.field("mhz", megahertz);
     report.field("segments_ms", seconds * 1e3);

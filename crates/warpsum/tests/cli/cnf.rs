@@ -109,6 +109,6 @@ fn bad_circuits_are_refused_by_cause_and_the_old_formula_stays() {
     let roundabout = folder.path("..").join(folder.path("").file_name().unwrap()).join("new");
     let twice = ["cnf", "circuit", "--out", "new", "--map", roundabout.to_str().unwrap()];
     folder.refuses(&twice, "that would replace");
-    folder.refuses(&["cnf", "circuit", "--json"], "--json needs --out");
+    assert!(folder.run(2, &["cnf", "circuit", "--json"]).contains("--json needs --out"));
     assert_eq!((folder.read("out.cnf"), folder.files()), (b"old".into(), 3));
 }

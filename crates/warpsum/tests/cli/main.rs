@@ -106,7 +106,7 @@ fn a_guest_that_fails_is_an_error_and_an_earlier_proof_stays() {
     for (input, expected) in cases {
         folder.refuses(&["prove", "my guest.elf", "--input", &input, "--out", "kept"], expected);
     }
-    folder.refuses(&["prove", "my guest.elf", "--out", "kept"], "the guest trapped");
+    folder.refuses(&["prove", "my guest.elf", "--out", "kept"], "more inputs than it was given");
     assert_eq!((folder.read("kept"), folder.files()), (b"earlier".to_vec(), 2));
 }
 

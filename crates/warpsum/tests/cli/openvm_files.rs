@@ -87,6 +87,9 @@ fn a_missing_extension_or_a_bad_configuration_says_what_to_change() {
         folder
             .refuses(&["prove", "all.elf", "--config", "bad.toml", "--log-height", "19"], expected);
     }
+    folder.write("bad.toml", CONFIG.replace("keccak", "keccack").as_bytes());
+    folder
+        .refuses(&["prove", "all.elf", "--config", "bad.toml"], "has app_vm_config.keccack, which");
     folder.refuses(&["prove", "all.elf", "--config", "absent.toml"], "cannot read absent.toml");
     folder.refuses(&["prove", "all.elf", "--input", "0x0300"], "neither 01");
 }
