@@ -45,13 +45,18 @@ DEVICE u64 warp_sum(u32 value) {
 template <class T> DEVICE T atomic_add(T &target, decltype(T()) value) { return atomicAdd(&target, value); }
 template <class T> DEVICE T atomic_exchange(T &target, decltype(T()) value) { return atomicExch(&target, value); }
 DEVICE void atomic_min(u32 &target, u32 value) { atomicMin(&target, value); }
-DEVICE u32 atomic_load(const u32 &source) { return __ldcv(&source); }
+DEVICE u32 atomic_load(const u32 &source) { return *static_cast<const volatile u32 *>(&source); }
 
 /// A word of global memory, whose 128 bytes then come to the cache together for other blocks to read.
 DEVICE u32 load_with_neighbours(const u32 &source) {
     u32 word;
     asm volatile("ld.global.L2::128B.u32 %0, [%1];" : "=r"(word) : "l"(&source));
     return word;
+}
+
+/// Copies four aligned words to global memory, where they are the first to leave the cache.
+DEVICE void copy_four_for_later(u32 *to, const u32 *from) {
+    __stcs(reinterpret_cast<uint4 *>(to), *reinterpret_cast<const uint4 *>(from));
 }
 
 DEVICE u32 reverse_word(u32 x) { return __brev(x); }

@@ -149,6 +149,7 @@ DEVICE void atomic_min(u32 &target, u32 value) {
 }
 
 DEVICE u32 load_with_neighbours(const u32 &source) { return source; }
+DEVICE void copy_four_for_later(u32 *to, const u32 *from) { __builtin_memcpy(to, from, 16); }
 
 DEVICE u32 reverse_word(u32 x) {
     x = (x & 0x55555555) << 1 | (x >> 1 & 0x55555555);

@@ -23,6 +23,16 @@ template <class F> struct FillTwiddles {
 /// first may find its coefficients bit-reversed, and may take its tiles in pairs for one more stage.
 enum Tiles : u32 { WHOLE, ALIGNED, CONTIGUOUS, STRIDED, FROM_REVERSED, PAIRS, PAIRS_FROM_REVERSED };
 
+/// Spare words keep all three windows of a tile free of bank conflicts, and runs aligned.
+DEVICE constexpr u32 padded(u32 i) { return i + i / 32 * 4 + i / 256 * 8; }
+
+template <class F> using NttTile = Vector<F, padded(1 << 13)>;
+
+/// A tile's column, and the bits of its rows above and between its own.
+struct TilePlace {
+    u32 column, upper, lower;
+};
+
 /// Runs the stages of tile bits `low` to `high` on tiles of 2^13 elements. A tile's lowest `low`
 /// bits are those of the row; its other bits sit `gap` places higher in the row. Between stages a
 /// word is in [0, 2p).
@@ -46,8 +56,12 @@ template <class F, u32 TILES> struct NttPass {
     u32 first_row;
 
     DEVICE void run() const {
-        SHARED Vector<F, padded(THREADS * HELD)> tile;
-        auto [column, upper, lower] = place();
+        SHARED NttTile<F> tile;
+        run_at(place(), tile);
+    }
+
+    DEVICE void run_at(TilePlace place, NttTile<F> &tile) const {
+        auto [column, upper, lower] = place;
         u32 thread = thread_in_block();
         u32 row = (upper << (LOG_TILE + gap)) + (lower << low) + (thread >> low << (low + gap)) + (thread & ((1 << low) - 1));
         u64 first = u64(column) * rows + row;
@@ -64,23 +78,22 @@ template <class F, u32 TILES> struct NttPass {
         if constexpr (IN_PAIRS) sync_block(), transform(held + HELD, tile, upper + 1, first + HELD * step(), row);
     }
 
-  private:
-    /// A tile's column, and the bits of its rows above and between its own.
-    struct Place {
-        u32 column, upper, lower;
-    };
+    /// Of number `index` among a column's `tiles`, or pairs. Neighbours share what they read of the source.
+    DEVICE TilePlace strided_place(u32 column, u32 index, u32 tiles) const {
+        u32 uppers = tiles >> gap;
+        if (source.size) return {column, (index & (uppers - 1)) << IN_PAIRS, index / uppers};
+        return {column, index >> gap, index & ((1 << gap) - 1)};
+    }
 
-    /// Neighbouring blocks share what they read: the source, or in the last pass twiddles that are too
-    /// many for the cache. That pass goes backwards, and so starts on what is still in the cache.
-    DEVICE Place place() const {
-        u32 block = block_in_grid(), tiles = blocks_in_grid() / width, uppers = tiles >> gap, index = block % tiles;
-        if constexpr (IS_LAST) {
-            u32 log_group = rows > 1 << 21 ? 6 : 0, first = block / tiles >> log_group << log_group;
-            u32 size = least(1u << log_group, width - first), within = block - first * tiles;
-            return {width - 1 - first - within % size, within / size, 0};
-        }
-        if (source.size) return {block / tiles, (index & (uppers - 1)) << IN_PAIRS, index / uppers};
-        return {block / tiles, index >> gap, index & ((1 << gap) - 1)};
+  private:
+    /// The last pass goes backwards, and so starts on what is still in the cache. If its twiddles are
+    /// too many for the cache, neighbouring blocks share them.
+    DEVICE TilePlace place() const {
+        u32 block = block_in_grid(), tiles = blocks_in_grid() / width;
+        if constexpr (!IS_LAST) return strided_place(block / tiles, block % tiles, tiles);
+        u32 log_group = rows > 1 << 21 ? 6 : 0, first = block / tiles >> log_group << log_group;
+        u32 size = least(1u << log_group, width - first), within = block - first * tiles;
+        return {width - 1 - first - within % size, within / size, 0};
     }
 
     /// The rows between the elements that a thread loads.
@@ -110,7 +123,7 @@ template <class F, u32 TILES> struct NttPass {
 
     /// Runs the stages of the tile that is part of block `upper`, and stores it. The thread's first
     /// element is at `first` of the columns, in this `row`.
-    template <class Tile> DEVICE void transform(F *held, Tile &tile, u32 upper, u64 first, u32 row) const {
+    DEVICE void transform(F *held, NttTile<F> &tile, u32 upper, u64 first, u32 row) const {
         u32 thread = thread_in_block();
         stages<8, 5>(held, upper);
         if (IS_LAST || IN_PAIRS || low < 8) regroup<8, 3>(held, tile), stages<3, 5>(held, upper);
@@ -156,11 +169,8 @@ template <class F, u32 TILES> struct NttPass {
         if constexpr (BIT > 0) stages<WINDOW, BIT>(held, upper);
     }
 
-    /// Spare words keep all three windows free of bank conflicts, and runs aligned.
-    static DEVICE constexpr u32 padded(u32 i) { return i + i / 32 * 4 + i / 256 * 8; }
-
     /// Each thread writes only the places that it last read, so one barrier is enough.
-    template <u32 FROM, u32 TO, class Tile> static DEVICE void regroup(F *held, Tile &tile) {
+    template <u32 FROM, u32 TO> static DEVICE void regroup(F *held, NttTile<F> &tile) {
         UNROLL for (u32 i = 0; i < HELD; i++) tile[padded(base<FROM>()) + padded(offset<FROM>(i))] = held[i];
         sync_block();
         UNROLL for (u32 i = 0; i < HELD; i++) held[i] = tile[padded(base<TO>()) + padded(offset<TO>(i))];
@@ -168,16 +178,14 @@ template <class F, u32 TILES> struct NttPass {
 
     /// From window 0 to the part of a column whose first row this is. A warp passes its runs through
     /// the places that it last read, so that each store fills whole sectors.
-    template <class Tile> DEVICE void store_runs(F *held, Tile &tile, Span<F> part, u32 row) const {
+    DEVICE void store_runs(F *held, NttTile<F> &tile, Span<F> part, u32 row) const {
         UNROLL for (u32 i = 0; i < HELD; i++) tile[padded(base<0>()) + padded(offset<0>(i))] = {F::below_p(held[i].word)};
         sync_warp();
         u32 own = 8 * WARP * warp_in_block() + 4 * lane();
         UNROLL for (u32 i = 0; i < HELD; i += 4) {
             u32 at = offset<0>(i - i % 8) + i % 8 * WARP;
             const F &first = tile[padded(own) + padded(at)];
-            // As two words of 64 bits, or else nvcc stores the four one by one.
-            if constexpr (TILES <= ALIGNED)
-                reinterpret_cast<Vector<u64, 2> &>(part.at(own + at)) = reinterpret_cast<const Vector<u64, 2> &>(first);
+            if constexpr (TILES <= ALIGNED) copy_four_for_later(&part.at(own + at).word, &first.word);
             else UNROLL for (u32 j = 0; j < 4; j++) if (row + own + at + j < rows) part.set(own + at + j, (&first)[j]);
         }
     }

@@ -15,6 +15,7 @@ use warpsum_field::{
 warpsum_field::for_each_field!(
     codewords_equal_plonky3s_for_every_plan_of_passes,
     an_extension_polynomial_encodes_as_its_four_coefficient_columns,
+    many_short_columns_encode_as_plonky3s_do,
     a_codeword_comes_in_slabs_and_at_any_alignment,
     encoding_refuses_sizes_that_do_not_fit,
     the_dft_equals_plonky3s_in_both_directions_and_on_cosets,
@@ -49,6 +50,22 @@ fn codewords_equal_plonky3s_for_every_plan_of_passes<F: DeviceField>() -> Result
         ntt.encode(columns, log_blowup, codewords.span_mut())?;
         let expected = messages.chunks(1 << log_len).flat_map(|m| plonky3_codeword(m, log_blowup));
         assert!(expected.eq(codewords.to_vec()?), "2^{log_len} with blowup 2^{log_blowup}");
+    }
+    Ok(())
+}
+
+/// There are enough for both passes to share a launch on any device.
+fn many_short_columns_encode_as_plonky3s_do<F: DeviceField>() -> Result<()> {
+    let stream = Stream::global()?;
+    let ntt = Ntt::<F>::new(&stream, 20)?;
+    for (log_len, rows, width) in [(15, 0..1 << 16, 131), (18, 3 << 18..4 << 18, 33)] {
+        let messages = Inputs::new(4).elements::<F>(width << log_len);
+        let (uploaded, mut slab) = (stream.upload(&messages)?, stream.alloc(width * rows.len())?);
+        let columns = Coefficients::columns(uploaded.span(), 1 << log_len);
+        ntt.encode_rows(columns, rows.clone(), slab.span_mut())?;
+        let log_blowup = rows.end.ilog2() as usize - log_len;
+        let part = |message| plonky3_codeword(message, log_blowup).split_off(rows.start);
+        assert!(messages.chunks(1 << log_len).flat_map(part).eq(slab.to_vec()?), "2^{log_len}");
     }
     Ok(())
 }

@@ -1,11 +1,10 @@
-use std::{
-    marker::PhantomData,
-    ops::{Range, RangeInclusive},
-    sync::OnceLock,
-};
+mod passes;
+
+use std::{marker::PhantomData, ops::Range, sync::OnceLock};
 
 use warpsum_device::{Buffer, Grid, Result, Span, SpanMut, Stream, ensure_shape, kernel};
 
+use self::passes::{LOG_TILE, Transform};
 use crate::{
     DeviceField, Ext, Matrix,
     powers::{Constant, PowerSpans, Powers},
@@ -17,44 +16,10 @@ kernel! {
         root: F,
         log_size: u32,
     }
-
-    unsafe struct NttPass<'a, F: DeviceField> {
-        source: Span<'a, F>,
-        columns: SpanMut<'a, F>,
-        twiddles: Span<'a, Constant>,
-        factors: PowerSpans<'a, F>,
-        source_column_stride: u64,
-        source_row_stride: u32,
-        source_rows: u32,
-        rows: u32,
-        width: u32,
-        low: u32,
-        high: u32,
-        gap: u32,
-        first_row: u32,
-    }
 }
 
-const LOG_TILE: usize = 13;
 /// The fewest rows that [`Ntt::encode_rows`] takes from the middle of a codeword.
 pub const MIN_ROWS_APART: usize = 1 << LOG_TILE;
-/// A pass above the last leaves the rest of its tile's bits to adjacent rows: from 8 to 256 of them.
-const STRIDED_STAGES: RangeInclusive<usize> = 5..=10;
-/// Up to this many cost no time, unless the pass must reverse its coefficients too.
-const FREE_STAGES: usize = 7;
-/// CUDA's `SURE_STAGES`.
-const LEAST_LAST_STAGES: usize = 9;
-
-/// CUDA's `Tiles`.
-enum Tiles {
-    Whole,
-    Aligned,
-    Contiguous,
-    Strided,
-    FromReversed,
-    Pairs,
-    PairsFromReversed,
-}
 
 /// The coefficients of polynomials that have one length, a power of two.
 #[derive(Clone, Copy, Debug)]
@@ -213,56 +178,18 @@ impl<F: DeviceField> Ntt<F> {
         rows: Range<usize>,
         codewords: SpanMut<'_, F>,
     ) -> Result<()> {
-        let (stream, len, log_rows) =
-            (twiddles.stream(), messages.len, rows.len().ilog2() as usize);
-        let (log_len, width) = (len.ilog2() as usize, messages.values.len() / len);
+        let (stream, len) = (twiddles.stream(), messages.len);
+        let width = messages.values.len() / len;
         ensure_shape!(
-            messages.values.len() == width * len && codewords.len() == width << log_rows,
+            messages.values.len() == width * len && codewords.len() == width * rows.len(),
             "{} values in messages of {len} do not encode to {}",
             messages.values.len(),
             codewords.len()
         );
 
-        let (values, mut codewords) = (stream.reads(messages.values)?, stream.writes(codewords)?);
-        let is_aligned = codewords.reborrow().into_shared().address().is_multiple_of(16);
-        let in_place = Coefficients::columns(Span::EMPTY, rows.len());
-        for (number, bits) in passes(log_len, reversed.is_some()).into_iter().enumerate() {
-            let (source, factors) = if number == 0 {
-                (Coefficients { values, ..messages }, reversed)
-            } else {
-                (in_place, None)
-            };
-            let in_pairs = number == 0 && bits.end < log_len;
-            let tiles = match (bits.start, in_pairs, factors.is_some()) {
-                (0, ..) if number == 0 || !is_aligned => Tiles::Contiguous,
-                (0, ..) if bits.len() == LOG_TILE => Tiles::Whole,
-                (0, ..) => Tiles::Aligned,
-                (_, false, false) => Tiles::Strided,
-                (_, false, true) => Tiles::FromReversed,
-                (_, true, false) => Tiles::Pairs,
-                (_, true, true) => Tiles::PairsFromReversed,
-            };
-            let low = if bits.start == 0 { 0 } else { LOG_TILE - bits.len() };
-            let pass = NttPass {
-                source: source.values,
-                columns: codewords.reborrow(),
-                twiddles: twiddles.span(),
-                factors: factors.unwrap_or(PowerSpans::NONE),
-                source_column_stride: source.column_stride as u64,
-                source_row_stride: source.row_stride as u32,
-                source_rows: source.len as u32,
-                rows: rows.len() as u32,
-                width: width as u32,
-                low: low as u32,
-                high: (low + bits.len()) as u32,
-                gap: (bits.start - low) as u32,
-                first_row: rows.start as u32,
-            };
-            let grid =
-                Grid::Blocks(width << log_rows.saturating_sub(LOG_TILE + usize::from(in_pairs)));
-            stream.launch_variant(&pass, tiles as usize, grid)?;
-        }
-        Ok(())
+        let messages = Coefficients { values: stream.reads(messages.values)?, ..messages };
+        let (twiddles, codewords) = (twiddles.span(), stream.writes(codewords)?);
+        Transform { messages, reversed, twiddles, rows, codewords }.launch(stream)
     }
 }
 
@@ -278,17 +205,4 @@ fn twiddles<F: DeviceField>(
     let (root, log_size) = (choose(F::two_adic_generator(log_order)), log_order as u32 - 1);
     stream.launch(&FillTwiddles { twiddles: twiddles.span_mut(), root, log_size }, grid)?;
     Ok(twiddles)
-}
-
-/// The bits of the row that each pass transforms, from the top: as few passes as the tile allows.
-/// Where that saves one, the top bit is left for the first pass to do between pairs of tiles.
-fn passes(log_len: usize, reverses: bool) -> Vec<Range<usize>> {
-    let (fewest, most) = STRIDED_STAGES.into_inner();
-    let end = log_len - usize::from(log_len == LOG_TILE + most + 1);
-    let wanted = if reverses { fewest } else { FREE_STAGES };
-    let strided =
-        if end > LOG_TILE { wanted.clamp(end - LOG_TILE, end - LEAST_LAST_STAGES) } else { 0 };
-    let count = strided.div_ceil(most);
-    let top = |pass: usize| end - strided * pass / count;
-    (0..count).map(|pass| top(pass + 1)..top(pass)).chain(Some(0..end - strided)).collect()
 }
