@@ -43,10 +43,10 @@ impl MemoryLimit {
         self.bytes.saturating_sub(if self.on_gpu { RESERVE } else { 0 })
     }
 
-    /// The budget for proving segments that are cut for [this much memory](Vm::segment_memory). On a
-    /// GPU, OpenVM's generators keep a pool of their own, in which the next segment's traces wait.
-    pub fn budget_for(self, segment_memory: usize) -> usize {
-        let generators = segment_memory.min(self.budget() / 2);
+    /// The budget for proving `vm`'s segments. On a GPU, OpenVM's generators keep a pool of their
+    /// own, in which the next segment's traces wait.
+    pub fn budget_for(self, vm: &Vm) -> usize {
+        let generators = vm.segment_memory().min(self.budget() / 2);
         self.budget() - if self.on_gpu { generators } else { 0 }
     }
 

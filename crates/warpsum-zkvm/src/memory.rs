@@ -104,6 +104,10 @@ impl Image {
         &self.0
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.0.memory.mem.iter().map(|cells| cells.as_slice().len()).sum()
+    }
+
     /// Makes room for what a segment touched.
     pub(crate) fn cover(&mut self, touched: &TouchedMemory<F>) {
         self.grow(touched_len(touched, MAIN));

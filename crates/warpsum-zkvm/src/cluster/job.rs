@@ -12,16 +12,16 @@ use crate::{
 /// Its version covers the orders and their answers too.
 const FORMAT: Format = Format { name: "a job", magic: *b"wsum-job", version: 2 };
 
-/// The VM and the guest stay encoded, so that a worker can tell whether it has them already.
+/// The VM, its segments' memory (which OpenVM does not encode), and the most memory to use.
+type Setup = (VmConfig, usize, Option<usize>);
+
+/// The setup and the guest stay encoded, so that a worker can tell whether it has them already.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Job {
-    pub(super) vm: Vec<u8>,
+    pub(super) setup: Vec<u8>,
     pub(super) guest: Vec<u8>,
     input: Vec<Vec<F>>,
     pub(super) aggregates: bool,
-    pub(super) max_memory: Option<usize>,
-    /// OpenVM leaves this out of an encoded VM.
-    pub(super) segment_memory: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,13 +40,13 @@ impl Job {
         aggregates: bool,
         max_memory: Option<usize>,
     ) -> Result<Message> {
+        let config = VmConfig::new(vm.extensions.clone(), vm.key().params.clone());
+        let setup: Setup = (config, vm.segment_memory(), max_memory);
         let job = Self {
-            vm: stored::encode(&VmConfig::new(vm.extensions.clone(), vm.key().params.clone()))?,
+            setup: stored::encode(&setup)?,
             guest: stored::encode(&guest.executable)?,
             input: input.items.clone(),
             aggregates,
-            max_memory,
-            segment_memory: vm.segment_memory(),
         };
         let body = FORMAT.encode(&job).map_err(vm_error)?;
         if body.len() > MAX_BODY_BYTES {
@@ -65,8 +65,10 @@ impl Job {
         })
     }
 
-    pub(super) fn make_vm(&self) -> Result<Vm> {
-        Vm::with_config(stored::decode(&self.vm)?)
+    /// With the most memory to use.
+    pub(super) fn make_vm(&self) -> Result<(Vm, Option<usize>)> {
+        let (config, segment_memory, max_memory): Setup = stored::decode(&self.setup)?;
+        Ok((Vm::with_config(config)?.with_segment_memory(segment_memory), max_memory))
     }
 
     pub(super) fn make_guest(&self) -> Result<Guest> {

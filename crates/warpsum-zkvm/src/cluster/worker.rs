@@ -49,7 +49,7 @@ struct Link {
     socket: Mutex<UnixStream>,
 }
 
-/// What is kept for as long as the jobs are of one VM.
+/// What is kept for as long as the jobs are of one VM and one limit on memory.
 struct Warm<'a> {
     stream: &'a Stream,
     vm: &'a Vm,
@@ -64,16 +64,15 @@ impl Link {
         let free = MemoryLimit::free_on(stream.device())?;
         let mut next = self.requests.recv().ok().as_ref().map(Job::read).transpose()?;
         while let Some(first) = &next {
-            let (vm, same_vm) = (first.make_vm()?, first.vm.clone());
+            let ((vm, max_memory), setup) = (first.make_vm()?, first.setup.clone());
+            stream.device().set_budget(free.at_most(max_memory).budget_for(&vm));
             let keys =
                 Keys::new(&WarpsumEngine::on(stream, vm.key().params.clone())?, stream, &vm)?;
             let warm = Warm { stream, vm: &vm, aggregator: OnceLock::new() };
-            while let Some(first) = next.as_ref().filter(|job| job.vm == same_vm) {
+            while let Some(first) = next.as_ref().filter(|job| job.setup == setup) {
                 let (guest, same_guest) = (first.make_guest()?, first.guest.clone());
                 let prover = Prover::with_keys(&keys, &vm, &guest)?;
-                while let Some(job) = next.take_if(|j| j.vm == same_vm && j.guest == same_guest) {
-                    let limit = free.at_most(job.max_memory);
-                    stream.device().set_budget(limit.budget_for(job.segment_memory));
+                while let Some(job) = next.take_if(|j| j.setup == setup && j.guest == same_guest) {
                     next = self.run(job, &prover, &warm)?;
                 }
             }

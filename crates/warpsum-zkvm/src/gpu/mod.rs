@@ -23,7 +23,8 @@ use openvm_sdk_config::SdkVmConfig;
 use openvm_stark_backend::prover::{
     CommittedTraceData, MatrixDimensions, ProverBackend, ProvingContext,
 };
-use warpsum_device::{DeviceChoice, Stream};
+use parking_lot::Mutex;
+use warpsum_device::{Device, DeviceChoice, Stream};
 use warpsum_openvm::{DeviceTrace, WarpsumDevice};
 
 pub use self::{
@@ -32,7 +33,7 @@ pub use self::{
     memory::{InPlaceBuilder, SparseSystem},
 };
 use crate::{
-    Digest, Error, F, Result,
+    Digest, Error, F, Result, Vm,
     aggregation::Node,
     error::vm_error,
     execution::Recording,
@@ -46,7 +47,13 @@ pub(crate) struct OnGpu {
     context: GpuDeviceCtx,
     /// OpenVM's commitment to one cell.
     placeholder: Arc<<GpuBackend as ProverBackend>::PcsData>,
+    device: Device,
+    /// What OpenVM's pool, which never shrinks, has taken from that device's budget.
+    taken: Mutex<usize>,
 }
+
+/// For each byte of the guest's memory: eight of its Merkle tree, itself, and a copy while it grows.
+const BYTES_FOR_GUEST_BYTE: usize = 10;
 
 /// OpenVM's pool of memory is on the first GPU, from before `main`.
 fn check_first_gpu(stream: &Stream) -> Result<()> {
@@ -83,7 +90,12 @@ impl OnGpu {
         let (_, data) =
             stacked_commit::<Hash>(0, 1, 1, 0, &[&cell], GpuProverConfig::default(), &context)
                 .map_err(vm_error)?;
-        Ok(Self { context, placeholder: Arc::new(data) })
+        Ok(Self {
+            context,
+            placeholder: Arc::new(data),
+            device: stream.device().clone(),
+            taken: Mutex::new(0),
+        })
     }
 }
 
@@ -120,6 +132,22 @@ impl TraceMaker for OnGpu {
         node.traces(self, &self.context, |lookups, cached| {
             recursion::traces(node, lookups, cached, &self.context)
         })
+    }
+
+    /// Traces take less than half of the generators' share, and what does not fit the rest comes out
+    /// of the prover's.
+    fn make_room(&self, vm: &Vm, guest_bytes: usize) -> Result<()> {
+        let (mut taken, available) = (self.taken.lock(), self.device.budget());
+        let needed =
+            (BYTES_FOR_GUEST_BYTE * guest_bytes).saturating_sub(vm.segment_memory() / 2 + *taken);
+        if needed > 0 {
+            self.device.set_budget(
+                available.checked_sub(needed).ok_or(Error::Memory { needed, available })?,
+            );
+            *taken += needed;
+            self.device.trim()?;
+        }
+        Ok(())
     }
 
     fn finish(&self) -> Result<()> {

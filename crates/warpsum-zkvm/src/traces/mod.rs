@@ -18,7 +18,7 @@ use warpsum_openvm::{Config, DeviceTrace, WarpsumDevice};
 
 pub use self::cpu::Segment;
 pub(crate) use self::{cpu::OnCpu, tracer::Tracer};
-use crate::{Digest, F, Result, aggregation::Node, execution::Recording};
+use crate::{Digest, F, Result, Vm, aggregation::Node, execution::Recording};
 
 /// Where traces are made. OpenVM has one family of generators for the CPU and one for the GPU, each
 /// typed by the prover that it was written for.
@@ -45,6 +45,11 @@ pub(crate) trait TraceMaker: Sync {
         &self,
         node: &Node<'_, N>,
     ) -> Result<ProvingContext<Self::Backend>>;
+
+    /// Makes room on the device for a guest's memory that has grown to this size.
+    fn make_room(&self, _vm: &Vm, _guest_bytes: usize) -> Result<()> {
+        Ok(())
+    }
 
     /// Waits until the traces asked for so far are made.
     fn finish(&self) -> Result<()>;

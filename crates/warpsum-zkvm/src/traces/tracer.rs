@@ -50,6 +50,7 @@ impl<'a, T: TraceMaker> Tracer<'a, T> {
                 self.memory = memory;
             }
             self.memory.cover(&system.touched_memory);
+            self.maker.make_room(self.vm, self.memory.bytes())?;
             self.chips.system.transport_init_memory_to_device(self.memory.memory());
             self.memory.apply(&system.touched_memory);
 

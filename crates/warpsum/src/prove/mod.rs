@@ -72,7 +72,7 @@ fn alone(arguments: &Arguments, input: &Input, device: Target, report: &mut Repo
     let (loaded, opened) = rayon::join(|| arguments.load(), || device.open_with_limit());
     let ((guest, vm), (stream, limit)) = (loaded?, opened?);
     let vm = limit.fit(vm)?;
-    stream.device().set_budget(limit.budget_for(vm.segment_memory()));
+    stream.device().set_budget(limit.budget_for(&vm));
     report.field("device", stream.device().to_string());
     thread::scope(|scope| {
         let aggregator = || Aggregator::new(&stream.device().stream()?, &vm);
