@@ -3,6 +3,8 @@
 use std::{
     io::{self, Write},
     sync::OnceLock,
+    thread,
+    time::Duration,
 };
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -18,7 +20,12 @@ pub static DELEGATE: OnceLock<Pid> = OnceLock::new();
 /// started with the signal ignored goes on ignoring it.
 pub fn answer_with(advice: &'static str) {
     _ = ctrlc::try_set_handler(move || match DELEGATE.get() {
-        Some(&delegate) => _ = kill_process(delegate, Signal::INT),
+        // NVRTC takes the signal for itself during a process's first compilation, and can lose it.
+        Some(&delegate) => {
+            while kill_process(delegate, Signal::INT).is_ok() {
+                thread::sleep(Duration::from_millis(100));
+            }
+        }
         None => {
             warpsum_files::abandon_staged();
             // Ctrl-C may have ended the reader too, and then `eprintln!` would panic.
